@@ -1,0 +1,69 @@
+"""Hashes of settings, files and code. They decide whether stored work still holds."""
+
+import ast
+import hashlib
+import json
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+PACKAGE = Path(__file__).parent
+
+# The libraries that can move a number, by import name, with the distributions that supply them.
+_LIBRARIES = {
+    "numba": ["numba"],
+    "numpy": ["numpy"],
+    "polars": ["polars"],
+    "scipy": ["scipy"],
+    "sklearn": ["scikit-learn"],
+    "torch": ["torch"],
+    "xgboost": ["xgboost", "xgboost-cpu"],
+}
+
+
+def of_values(*values: Any) -> str:
+    """The hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def of_code(*modules: str) -> str:
+    """The hash of these gkx modules, of every gkx module that they import directly or not, and
+    of the versions of the numerical libraries that any of them imports. Nothing is executed."""
+    seen: dict[str, str] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        if name not in seen:
+            seen[name], imported = _inspect(name)
+            waiting.extend(imported)
+    return of_values({name: content for name, content in seen.items() if content})
+
+
+@cache
+def _inspect(name: str) -> tuple[str, tuple[str, ...]]:
+    """A module's hash or a library's version, and the names that it imports."""
+    top, *rest = name.split(".")
+    if top != "gkx":
+        found = (d for n in _LIBRARIES.get(top, []) for d in metadata.distributions(name=n))
+        return " ".join(sorted({distribution.version for distribution in found})), ()
+    stem = PACKAGE.joinpath(*rest)
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if not rest or not path.is_file():
+        return "", ()
+    tree = ast.parse(path.read_bytes())
+    imported: list[str] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            # `from a import b` may name a module a.b.
+            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    names = (n if n.startswith("gkx.") else n.split(".")[0] for n in imported)
+    # The syntax tree leaves out comments and layout, which move no number.
+    return of_values(ast.dump(tree)), tuple(names)

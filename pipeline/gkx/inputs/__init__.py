@@ -1,0 +1,1 @@
+"""Readers for the files that users bring: one per source, all on one table loader."""

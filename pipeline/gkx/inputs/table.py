@@ -1,0 +1,150 @@
+"""The one loader under every reader: named columns of a monthly table, as numbers and months."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from gkx.errors import GkxError
+from gkx.inputs import cells, dates, formats
+
+Source = Path | pl.DataFrame
+# Our name for each column, with the names that it has in files, in lower case and best first.
+Columns = Mapping[str, Sequence[str]]
+
+# Files of the simulated market have this column, so that no result from them passes for real.
+STAMP = "simulated"
+
+
+class Table:
+    """A table with a `date` column. Its other columns are numbers; an `id` is a whole one.
+
+    Attributes
+    ----------
+    name : how messages refer to the table
+    columns : our names of the columns that were found
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        setting: str,
+        required: Columns,
+        optional: Columns | None = None,
+        codes: Sequence[str] = (),
+    ) -> None:
+        self.name = str(source) if isinstance(source, Path) else f"the frame given as {setting}"
+        self._codes = codes
+        with self._reading():
+            self._header = self._find_header(source, setting, required)
+            self._mark = self._header.decimal_mark()
+        names = _normalised(self._header)
+        self.simulated = STAMP in names
+        self._positions = _positions(names, {**required, **(optional or {})})
+        self.columns = list(self._positions)
+        for position in self._positions.values():
+            if names.count(names[position]) > 1:
+                raise GkxError(f"{self.name} has two columns named {names[position]}. Keep one.")
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The rows that are not empty: `row`, `date` as written, and the rest as finite or null."""
+        first, found = self._header.first_row, False
+        with self._reading():
+            for batch in self._header.batches(list(self._positions.values())):
+                batch.columns = self.columns
+                parsed = self._parse(batch.with_row_index("row", first))
+                first += len(batch)
+                if len(parsed):
+                    found = True
+                    yield parsed
+        if not found:
+            raise GkxError(f"{self.name} has a header but no rows.")
+
+    def read(self) -> pl.DataFrame:
+        """All rows, with `month` in place of `date`."""
+        return self.with_months(pl.concat(self.batches()))
+
+    def with_months(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Replace `date` by `month`. The frame must hold all rows: spelling is judged on them."""
+        spellings = frame["date"].unique(maintain_order=True)
+        try:
+            months = dates.parse_months(spellings.to_list())
+        except dates.DateError as error:
+            row = frame.filter(pl.col("date") == error.spelling)["row"][0]
+            raise self.fault(row, "date", str(error)) from error
+        month = pl.col("date").replace_strict(spellings, months, return_dtype=pl.Int32)
+        return frame.with_columns(month=month).drop("date")
+
+    def fault(self, row: int, column: str, problem: str) -> GkxError:
+        written = self._header.names[self._positions[column]].strip()
+        return GkxError(f"{self.name}, row {row}, column {written}: {problem}")
+
+    def refuse(self, frame: pl.DataFrame, column: str, wrong: pl.Expr, problem: str) -> None:
+        """Raise for the first row where `wrong` holds; `{}` in `problem` stands for its value."""
+        if (index := frame.select(wrong.arg_true().first()).item()) is not None:
+            raise self.fault(frame["row"][index], column, problem.format(frame[column][index]))
+
+    def _find_header(self, source: Source, setting: str, required: Columns) -> formats.Header:
+        closest: list[str] = []
+        for header in formats.headers(source):
+            names = _normalised(header)
+            if len(_positions(names, required)) == len(required):
+                return header
+            closest = max(closest, names, key=lambda seen: len(_positions(seen, required)))
+        found = _positions(closest, required)
+        absent = ", ".join(
+            " or ".join(names) for key, names in required.items() if key not in found
+        )
+        if not found:
+            raise GkxError(
+                f"{self.name} has no header with the columns {absent}. Check that {setting} is the "
+                "right file, saved as CSV in UTF-8, Parquet or Excel."
+            )
+        raise GkxError(
+            f"{self.name} lacks a column: {absent}. It has {', '.join(closest[:12])}"
+            f"{', ...' if len(closest) > 12 else ''}. Rename or add the column, or check {setting}."
+        )
+
+    def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
+        numeric = [column for column in self.columns if column != "date"]
+        plain = batch.select(pl.col(numeric).cast(pl.Float64, strict=False))
+        for column in numeric:
+            unread = plain[column].null_count() > batch[column].null_count()
+            if unread or self._mark != ".":
+                numbers, bad = cells.parse_numbers(batch[column], self._mark, self._codes)
+                problem = f"{{!r}} is not a number with the decimal mark '{self._mark}'. "
+                self.refuse(batch, column, pl.lit(bad), problem + "Correct the cell or empty it.")
+                plain = plain.with_columns(numbers.alias(column))
+        parsed = plain.select(pl.when(pl.all().is_finite()).then(pl.all())).with_columns(
+            row=batch["row"], date=batch["date"].cast(pl.String).str.strip_chars().replace("", None)
+        )
+        if parsed["date"].has_nulls():
+            parsed = parsed.filter(pl.any_horizontal(pl.col(self.columns).is_not_null()))
+            self.refuse(parsed, "date", pl.col("date").is_null(), "the date is missing.")
+        if "id" not in numeric:
+            return parsed
+        self.refuse(parsed, "id", pl.col("id").is_null(), "the stock's number is missing.")
+        inexact = (pl.col("id") % 1 != 0) | (pl.col("id").abs() >= 2**53)
+        self.refuse(parsed, "id", inexact, "{} is not a whole number of at most 15 digits.")
+        return parsed.with_columns(pl.col("id").cast(pl.Int64))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except formats.READ_ERRORS as error:
+            reason = str(error).splitlines()[0]
+            raise GkxError(
+                f"{self.name} cannot be read ({reason}). If it is an unfinished or failed "
+                "download, get it again."
+            ) from error
+
+
+def _normalised(header: formats.Header) -> list[str]:
+    return [name.strip().lower() for name in header.names]
+
+
+def _positions(names: list[str], columns: Columns) -> dict[str, int]:
+    found = {key: [n for n in spellings if n in names] for key, spellings in columns.items()}
+    return {key: names.index(spellings[0]) for key, spellings in found.items() if spellings}

@@ -1,0 +1,16 @@
+"""Months as consecutive integers, 12 × year + (month − 1), so that a lag is a subtraction."""
+
+import polars as pl
+
+
+def month_number(year: int, month: int) -> int:
+    return 12 * year + month - 1
+
+
+def month_text(number: int) -> str:
+    return f"{number // 12}-{number % 12 + 1:02d}"
+
+
+def month_end(number: pl.Expr) -> pl.Expr:
+    """The last calendar day of each month."""
+    return pl.date(number // 12, number % 12 + 1, 1).dt.month_end()

@@ -1,0 +1,1 @@
+"""The stock-month panel: alignment, ranks, the factored design and the simulated market."""

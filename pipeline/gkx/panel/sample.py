@@ -1,0 +1,64 @@
+"""Labelled rows: what a model is given to train or to validate on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gkx.panel.design import Design
+from gkx.panel.moments import MonthlyMoments
+
+# A variance this small, relative to the mean square, is rounding error.
+CONSTANT = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A design with a finite target, and optionally a positive weight, for every row.
+
+    `stored` holds the unweighted monthly moments of these rows, if they are already known.
+    """
+
+    design: Design
+    target: np.ndarray
+    weight: np.ndarray | None = None
+    stored: MonthlyMoments | None = None
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """The weights, scaled to sum to 1."""
+        if self.weight is None:
+            return np.full(len(self.target), 1 / len(self.target))
+        return self.weight / self.weight.sum()
+
+    @cached_property
+    def moments(self) -> MonthlyMoments:
+        if self.stored is not None and self.weight is None:
+            return self.stored
+        return MonthlyMoments.of(self.design, self.target, self.share)
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        return self.moments.gram(self.design)
+
+    @cached_property
+    def varying(self) -> np.ndarray:
+        """Which features are not constant, as (features,) booleans."""
+        square, mean = np.diag(self.gram)[:-2], self.gram[-2, :-2]
+        return square - mean**2 > CONSTANT * square
+
+    def mean(self, values: np.ndarray) -> float:
+        # Not a BLAS call, whose idle threads would spin while Numba's or XGBoost's work.
+        return float(np.einsum("i,i->", self.share, values))
+
+    def squared_error(self, forecast: np.ndarray | float) -> float:
+        return self.mean(np.square(self.target - forecast))
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        weight = None if self.weight is None else self.weight[rows]
+        return Sample(self.design.take(rows), self.target[rows], weight)
+
+    def altered(self, **changes: Any) -> "Sample":
+        """The same rows with another mask, macro terms or `use_dummies`."""
+        return replace(self, design=replace(self.design, **changes))

@@ -1,0 +1,102 @@
+"""The built panel on disk, and the designs and samples cut from it.
+
+Rows are sorted by month. Within a month those with a return come first, so that a sample is a run
+of rows per month in the mapped file and needs no copy.
+"""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gkx import storage
+from gkx.panel.design import NO_INDUSTRY, Design
+from gkx.panel.moments import MonthlyMoments
+from gkx.panel.sample import Sample
+
+DESCRIPTION = "panel.json"
+
+
+class Panel:
+    """Attributes
+    ----------
+    months : a row per month: `month` (see `gkx.months`), `rows`, `labelled` (rows with a return),
+        `fingerprint`, `risk_free` and the macro predictors known before it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.description = storage.read_json(folder / DESCRIPTION)
+        self.characteristics: tuple[str, ...] = tuple(self.description["characteristics"])
+        self.macro: tuple[str, ...] = tuple(self.description["macro"])
+        self.simulated: bool = self.description["simulated"]
+        self.fingerprint: str = self.description["fingerprint"]
+        self.months = storage.read_frame(folder / "months.parquet")
+        self._offsets = _offsets(self.months["rows"].to_numpy())
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """`id`, `month`, `industry`, `market_cap` and `target` of every row."""
+        return storage.read_frame(self.folder / "rows.parquet")
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        return self._mapped("ranks")
+
+    def missing(self, months: range) -> np.ndarray:
+        """Which ranks of `design(months)` stand for a missing value, as (rows, P) booleans."""
+        packed = self._mapped("missing")[self._row_span(months)]
+        return np.unpackbits(packed, axis=1, count=len(self.characteristics)).astype(bool)
+
+    def between(self, months: range) -> pl.DataFrame:
+        """The rows of `self.months` in a range of month numbers."""
+        return self.months[self._span(months)]
+
+    def rows_between(self, months: range) -> pl.DataFrame:
+        """The rows of `self.rows` that `design(months)` holds, in its order."""
+        return self.rows[self._row_span(months)]
+
+    def design(self, months: range) -> Design:
+        """The features of every row in these months, and no label."""
+        return self._design(months, "rows", self.rows_between(months), None)
+
+    def sample(self, months: range, dummies: np.ndarray | None = None) -> Sample:
+        """The rows with a return. By default each industry among them has a dummy."""
+        rows, span = self.rows_between(months).drop_nulls("target"), self._span(months)
+        codes = np.array(self.description["industries"], dtype=np.int16)
+        moments = MonthlyMoments(self._mapped("cross")[span], self._mapped("industry")[span], codes)
+        design = self._design(months, "labelled", rows, dummies)
+        return Sample(design, rows["target"].to_numpy(writable=True), stored=moments)
+
+    def _design(
+        self, months: range, count: str, rows: pl.DataFrame, dummies: np.ndarray | None
+    ) -> Design:
+        chosen = self.between(months)
+        if dummies is None:
+            dummies = rows["industry"].drop_nulls().unique().sort().to_numpy()
+        macro = np.ones((len(chosen), 1 + len(self.macro)))
+        macro[:, 1:] = chosen.select(self.macro).to_numpy()
+        return Design(
+            self.ranks,
+            starts=self._offsets[self._span(months)],
+            offsets=_offsets(chosen[count].to_numpy()),
+            macro=macro,
+            industry=rows["industry"].fill_null(NO_INDUSTRY).to_numpy(),
+            dummies=dummies,
+            mask=np.ones((macro.shape[1], len(self.characteristics)), dtype=bool),
+        )
+
+    def _span(self, months: range) -> slice:
+        return slice(*np.searchsorted(self.months["month"], [months.start, months.stop]).tolist())
+
+    def _row_span(self, months: range) -> slice:
+        span = self._span(months)
+        return slice(int(self._offsets[span.start]), int(self._offsets[span.stop]))
+
+    def _mapped(self, name: str) -> np.ndarray:
+        return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+
+
+def _offsets(sizes: np.ndarray) -> np.ndarray:
+    return np.append(0, sizes.cumsum(dtype=np.int64))

@@ -1,0 +1,80 @@
+"""Stored files: written atomically, stamped with a format version, and free of pickles."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkx.errors import GkxError
+
+FORMAT = 1
+
+Arrays = dict[str, np.ndarray]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, _stamped(content) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return _checked(path.read_text(encoding="utf-8"), path)
+
+
+def write_arrays(path: Path, description: Mapping[str, Any], arrays: Arrays) -> None:
+    """One .npz file: the arrays, and the description as JSON under the name `description`."""
+    content: dict[str, Any] = {"description": np.array(_stamped(description)), **arrays}
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, **content)
+
+
+def read_arrays(path: Path) -> tuple[dict[str, Any], Arrays]:
+    with path.open("rb") as file, np.load(file) as stored:
+        arrays = dict(stored)
+    return _checked(arrays.pop("description").item(), path), arrays
+
+
+def write_frame(path: Path, frame: pl.DataFrame, *, simulated: bool) -> None:
+    with atomic(path) as partial, partial.open("wb") as file:
+        frame.write_parquet(file, metadata={"gkx": _stamped({"simulated": simulated})})
+
+
+def read_frame(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(path, columns=columns, glob=False)
+
+
+def _stamped(content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=1, ensure_ascii=False)
+
+
+def _checked(text: str, path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise GkxError(f"{path} is damaged ({error}). Delete it and run again.") from error
+    if content.pop("format", FORMAT) > FORMAT:
+        raise GkxError(f"{path} was written by a newer gkx. Upgrade gkx to open it.")
+    return content
