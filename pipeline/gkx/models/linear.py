@@ -1,0 +1,160 @@
+"""What the linear models share: the standardised problem, exact Huber fits and the stored form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from gkx.models import huber
+from gkx.models.contract import Fit, Tuned
+from gkx.panel.design import Design
+from gkx.panel.sample import Sample
+
+# Eigenvalues below this share of the largest are rounding error in a singular design.
+SINGULAR = 1e-12
+# Rows this close to the Huber threshold, as a share of it, are followed while solving.
+NEAR = 0.7
+TOLERANCE = 1e-9
+MAX_ITERATIONS = 10_000
+BLOCK_ROWS = 200_000
+
+# Given the covariances with a target and a first guess: the standardised slopes under squared
+# loss, and whether they are optimal.
+Solver = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, bool]]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit(Fit):
+    """intercept + Z·coefficients, on the features as they are (not standardised)."""
+
+    kind = "linear"
+    scores_from_moments = True
+
+    coefficients: np.ndarray
+    intercept: float
+
+    def _predict(self, design: Design) -> np.ndarray:
+        return design.product(self.coefficients[None]) + self.intercept
+
+    def squared_error(self, sample: Sample) -> float:
+        arguments = self.coefficients[None], np.array([self.intercept])
+        return float(sample.moments.squared_error(sample.design, *arguments)[0])
+
+
+class Regression:
+    """A training sample's varying features, centred and scaled to unit variance, as moments.
+
+    Attributes
+    ----------
+    correlation : (V, V), of the V varying features
+    covariance : (V,), of each with the target
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        gram = sample.gram
+        self.sample = sample
+        self.features = np.flatnonzero(sample.varying)
+        self.means = gram[-2, self.features]
+        self.target_mean = gram[-2, -1]
+        self.target_variance = gram[-1, -1] - self.target_mean**2
+        centred = gram[np.ix_(self.features, self.features)] - np.outer(self.means, self.means)
+        self.scales = np.sqrt(np.diag(centred))
+        self.correlation = centred / np.outer(self.scales, self.scales)
+        self.covariance = (gram[-1, self.features] - self.means * self.target_mean) / self.scales
+
+    def principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The non-zero eigenvalues of `correlation`, largest first, and their eigenvectors."""
+        values, vectors = linalg.eigh(self.correlation, driver="evd")
+        kept = np.flatnonzero(values > SINGULAR * values.max(initial=0))[::-1]
+        return values[kept], vectors[:, kept]
+
+    def unscaled(self, slopes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients and intercepts, from (M, V) slopes and the (M,) forecasts at the means."""
+        scaled = slopes / self.scales
+        coefficients = np.zeros((len(slopes), self.sample.design.n_features))
+        coefficients[:, self.features] = scaled
+        return coefficients, levels - scaled @ self.means
+
+    def best(
+        self, slopes: np.ndarray, levels: np.ndarray, validation: Sample
+    ) -> tuple[int, LinearFit, float]:
+        """The first candidate with the least validation error: its index, fit and error."""
+        coefficients, intercepts = self.unscaled(slopes, levels)
+        errors = validation.moments.squared_error(validation.design, coefficients, intercepts)
+        index = int(np.argmin(errors))
+        fit = LinearFit(self.sample.design.dummies, coefficients[index], float(intercepts[index]))
+        return index, fit, float(errors[index])
+
+    def tune(
+        self,
+        candidates: Sequence[tuple[dict[str, Any], Solver]],
+        limit: float,
+        validation: Sample,
+    ) -> Tuned:
+        """Fit each (settings, solver) under Huber loss with threshold `limit`; keep the best."""
+        slopes, levels, converged = self._solve([solver for _, solver in candidates], limit)
+        index, fit, error = self.best(slopes, levels, validation)
+        details = candidates[index][0] | huber.details(limit) | {"converged": converged}
+        return Tuned(fit, error, np.count_nonzero(fit.coefficients), details)
+
+    def _solve(self, solvers: list[Solver], limit: float) -> tuple[np.ndarray, np.ndarray, bool]:
+        """A Huber fit is the squared-loss fit to a target less each residual's excess over ±ξ.
+
+        Few rows have any excess, so only rows near ξ are followed. One pass over all rows then
+        confirms the whole path, or finds more rows to follow.
+        """
+        sample = self.sample
+        followed = np.abs(sample.target - self.target_mean) > NEAR * limit
+        while True:
+            rows = np.flatnonzero(followed)
+            near, share = sample.take(rows), sample.share[rows]
+            slope, excess = np.zeros(len(self.features)), np.zeros(len(rows))
+            path = []
+            for solver in solvers:
+                slope, level, excess, done = self._settle(solver, near, share, limit, slope, excess)
+                path.append((slope, level, done))
+            slopes, levels, converged = (np.array(part) for part in zip(*path, strict=True))
+            if np.isfinite(limit):
+                largest = self._largest_residuals(slopes, levels)
+                if (largest[~followed] > limit).any():
+                    followed |= largest > NEAR * limit
+                    continue
+            return slopes, levels, bool(converged.all())
+
+    def _settle(
+        self,
+        solver: Solver,
+        near: Sample,
+        share: np.ndarray,
+        limit: float,
+        slope: np.ndarray,
+        excess: np.ndarray,
+    ) -> tuple[np.ndarray, float, np.ndarray, bool]:
+        """Alternate between the fit and the excesses. Each step lowers the Huber objective."""
+        if not len(share):
+            slope, optimal = solver(self.covariance, slope)
+            return slope, self.target_mean, excess, optimal
+        for _ in range(MAX_ITERATIONS):
+            removed = share * excess
+            moment = near.design.transposed_product(removed)[self.features]
+            covariance = self.covariance - (moment - self.means * removed.sum()) / self.scales
+            level = self.target_mean - removed.sum()
+            slope, optimal = solver(covariance, slope)
+            coefficients, intercept = self.unscaled(slope[None], level)
+            residual = near.target - near.design.product(coefficients)[:, 0] - intercept
+            previous, excess = excess, residual - np.clip(residual, -limit, limit)
+            if np.abs(excess - previous).max() <= TOLERANCE * limit:
+                return slope, level, excess, optimal
+        return slope, level, excess, False
+
+    def _largest_residuals(self, slopes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        coefficients, intercepts = self.unscaled(slopes, levels)
+        largest = np.empty(self.sample.design.n_rows)
+        for rows, block in self.sample.design.blocks(BLOCK_ROWS):
+            residuals = block.product(coefficients)
+            residuals += intercepts
+            residuals -= self.sample.target[rows, None]
+            largest[rows] = np.abs(residuals, out=residuals).max(axis=1)
+        return largest

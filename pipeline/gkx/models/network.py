@@ -1,0 +1,147 @@
+"""Training network ensembles: squared loss + L1 on the weights, Adam and early stopping.
+
+Every seed of every grid point is a member of one stack. Members share batches and nothing else:
+each has its own rate, penalty and stopping time.
+"""
+
+from collections.abc import Iterator
+from itertools import islice, product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gkx.models.contract import Context, Tuned
+from gkx.models.network_stack import NetworkFit, Shape
+from gkx.models.settings import Network
+from gkx.panel.design import Design
+from gkx.panel.sample import Sample
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+# A member has collapsed if its validation forecasts spread less than this within months.
+COLLAPSED = 1e-5
+BATCH_STREAM, WEIGHT_STREAM = 0, 1
+
+
+def train(
+    settings: Network,
+    training: Sample,
+    validation: Sample,
+    context: Context,
+    dtype: torch.dtype = torch.float32,
+) -> Tuned:
+    shape = Shape(settings.widths, training.varying, context.device, dtype)
+    grid = list(product(sorted(set(settings.learning_rate)), sorted(set(settings.l1))))
+    seeds = [shape.initial(context.generator(WEIGHT_STREAM, s)) for s in range(settings.seeds)]
+    members = [(*start, *point) for point in grid for start in seeds]
+    stack = _Stack(shape, *(shape.tensor(np.array(part)) for part in zip(*members, strict=True)))
+    parameters, statistics, epochs = _stop_early(stack, settings, training, validation, context)
+
+    errors = _errors(shape, parameters, statistics, validation, ensemble=settings.seeds)
+    best = int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
+    chosen = slice(best * settings.seeds, (best + 1) * settings.seeds)
+    if not epochs[chosen].all():
+        raise FloatingPointError("the networks diverged at every grid point; lower learning_rate")
+    fit = NetworkFit(
+        training.design.dummies,
+        np.array(settings.widths),
+        training.varying,
+        parameters[chosen].cpu().numpy(),
+        statistics[chosen].cpu().numpy(),
+    )
+    forecasts = fit.predict_members(validation.design)
+    spread = np.mean([forecasts[r].std(axis=0) for r, c in validation.design.months() if len(c)], 0)
+    details = {
+        "learning_rate": grid[best][0],
+        "l1": grid[best][1],
+        "epochs": float(epochs[chosen].mean()),
+        "collapsed_seeds": int((spread < COLLAPSED).sum()),
+        "device": context.device,
+    }
+    size = sum(shape.sizes) - int((~training.varying).sum()) * settings.widths[0]
+    return Tuned(fit, float(errors[best]), size, details)
+
+
+def draw_batches(
+    design: Design, settings: Network, generator: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Months drawn in proportion to their size, and equally many positions within each, all with
+    replacement. Every row is thus equally likely."""
+    size = min(settings.batch_size, max(design.n_rows, 2))
+    count, sizes = min(settings.batch_months, size), design.sizes
+    while True:
+        months = generator.choice(len(sizes), count, p=sizes / design.n_rows)
+        yield months, generator.integers(sizes[months, None], size=(count, size // count))
+
+
+class _Stack:
+    """The members still in training, with Adam's state. PyTorch's Adam has no rate per row."""
+
+    def __init__(
+        self, shape: Shape, parameters: Tensor, statistics: Tensor, rate: Tensor, l1: Tensor
+    ) -> None:
+        self.shape, self.steps = shape, 0
+        self.parameters, self.statistics = parameters, statistics
+        self.rate, self.l1 = rate[:, None], l1[:, None]
+        self.first, self.second = torch.zeros_like(parameters), torch.zeros_like(parameters)
+
+    def step(self, sample: Sample, months: np.ndarray, positions: np.ndarray) -> None:
+        shape, design = self.shape, sample.design
+        rows = (design.offsets[months, None] + positions).ravel()
+        ranks = design.ranks.take(design.starts[months, None] + positions, axis=0)
+        batch = shape.batch(ranks, design.macro[months], design.dummy[rows])
+        parameters = self.parameters.detach().requires_grad_()
+        forecasts = shape.forward(parameters, self.statistics, batch, training=True)
+        weight = shape.tensor(sample.share[rows] * (design.n_rows / len(rows)))
+        loss = ((forecasts - shape.tensor(sample.target[rows])).square() * weight).sum()
+        (gradient,) = torch.autograd.grad(loss, parameters)
+        weights = sum(shape.weight_sizes)
+        gradient[:, :weights] += self.l1 * self.parameters[:, :weights].sign()
+
+        self.steps += 1
+        self.first.lerp_(gradient, 1 - BETAS[0])
+        self.second.lerp_(gradient.square_(), 1 - BETAS[1])
+        spread = (self.second / (1 - BETAS[1] ** self.steps)).sqrt_().add_(EPSILON)
+        self.parameters.addcdiv_(self.first * (-self.rate / (1 - BETAS[0] ** self.steps)), spread)
+
+    def keep(self, members: np.ndarray) -> None:
+        for name in ("parameters", "statistics", "rate", "l1", "first", "second"):
+            setattr(self, name, getattr(self, name)[members])
+
+
+def _stop_early(
+    stack: _Stack, settings: Network, training: Sample, validation: Sample, context: Context
+) -> tuple[Tensor, Tensor, np.ndarray]:
+    """A copy of each member's best state on the validation sample, and the epoch that gave it."""
+    parameters, statistics = stack.parameters.clone(), stack.statistics.clone()
+    running = np.arange(len(parameters))
+    least, best_epoch = np.full(len(running), np.inf), np.zeros_like(running)
+    batches = draw_batches(training.design, settings, context.generator(BATCH_STREAM))
+    steps = -(-training.design.n_rows // settings.batch_size)
+    for epoch in range(1, settings.epochs + 1):
+        for months, positions in islice(batches, steps):
+            stack.step(training, months, positions)
+        errors = _errors(stack.shape, stack.parameters, stack.statistics, validation)
+        gained = np.flatnonzero(errors < least[running])
+        improved = running[gained]
+        least[improved], best_epoch[improved] = errors[gained], epoch
+        parameters[improved] = stack.parameters[gained]
+        statistics[improved] = stack.statistics[gained]
+        patient = np.flatnonzero(epoch - best_epoch[running] < settings.patience)
+        if not patient.size:
+            break
+        running = running[patient]
+        stack.keep(patient)
+    return parameters, statistics, best_epoch
+
+
+def _errors(
+    shape: Shape, parameters: Tensor, statistics: Tensor, sample: Sample, ensemble: int = 1
+) -> np.ndarray:
+    """The mean squared error of the mean of each run of `ensemble` members."""
+    target, share = (torch.tensor(v, device=shape.device) for v in (sample.target, sample.share))
+    total = target.new_zeros(len(parameters) // ensemble)
+    for rows, forecasts in shape.forecasts(parameters, statistics, sample.design):
+        means = forecasts.unflatten(0, (-1, ensemble)).mean(dim=1)
+        total += (means - target[rows]).square_() @ share[rows]
+    return total.cpu().numpy()

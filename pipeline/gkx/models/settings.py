@@ -1,0 +1,132 @@
+"""What can be set for each family of models. The defaults are in conf/model/."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Settings that refuse unknown names, and check their values on creation."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid"}
+
+    def require(self, name: str, low: float, high: float = inf, *, above: bool = False) -> None:
+        """Refuse an empty grid, or a value outside [low, high]; (low, high] if `above`."""
+        value = getattr(self, name)
+        if value is None:
+            return
+        values = np.atleast_1d(value)
+        if not values.size:
+            raise ValueError(f"{name} needs at least one value")
+        inside = (values > low if above else values >= low) & (values <= high) & (values < inf)
+        if not inside.all():
+            limits = f"{'above' if above else 'at least'} {low}"
+            limits += f" and at most {high}" if high < inf else ""
+            raise ValueError(f"{name} must be {limits}, not {values[~inside][0]}")
+
+
+@dataclass(frozen=True)
+class SquaredLoss(Checked):
+    loss: Literal["squared"]
+
+
+@dataclass(frozen=True)
+class EitherLoss(Checked):
+    loss: Literal["huber", "squared"]
+    huber_quantile: float
+
+    def __post_init__(self) -> None:
+        self.require("huber_quantile", 0, 1, above=True)
+
+
+@dataclass(frozen=True)
+class FewCharacteristics(EitherLoss):
+    characteristics: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.characteristics:
+            raise ValueError("characteristics needs at least one name")
+
+
+@dataclass(frozen=True)
+class Components(SquaredLoss):
+    components: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        self.require("components", 0)
+
+
+@dataclass(frozen=True)
+class Penalised(EitherLoss):
+    penalty: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("penalty", 0, above=True)
+
+
+@dataclass(frozen=True)
+class ElasticNet(Penalised):
+    rho: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("rho", 0, 1)
+
+
+@dataclass(frozen=True)
+class Splines(Penalised):
+    patience: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("patience", 1)
+
+
+@dataclass(frozen=True)
+class Forest(SquaredLoss):
+    trees: int
+    depth: tuple[int, ...]
+    features: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        self.require("trees", 1)
+        self.require("depth", 1, 12)
+        self.require("features", 1)
+
+
+@dataclass(frozen=True)
+class Boosting(EitherLoss):
+    trees: int
+    depth: tuple[int, ...]
+    learning_rate: tuple[float, ...]
+    start: Literal["zero", "mean"]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("trees", 1)
+        self.require("depth", 1, 12)
+        self.require("learning_rate", 0, 1, above=True)
+
+
+@dataclass(frozen=True)
+class Network(SquaredLoss):
+    widths: tuple[int, ...]
+    seeds: int
+    epochs: int
+    patience: int
+    batch_size: int
+    batch_months: int
+    learning_rate: tuple[float, ...]
+    l1: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        for name in ("widths", "seeds", "epochs", "patience", "batch_months"):
+            self.require(name, 1)
+        self.require("batch_size", 2)
+        self.require("learning_rate", 0, above=True)
+        self.require("l1", 0)
