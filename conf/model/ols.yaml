@@ -1,0 +1,2 @@
+loss: huber
+huber_quantile: 0.999

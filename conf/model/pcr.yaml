@@ -1,0 +1,2 @@
+loss: squared
+components: ${gkx.integers:0,100}

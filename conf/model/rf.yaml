@@ -1,0 +1,4 @@
+loss: squared
+trees: 300
+depth: [1, 2, 3, 4, 5, 6]
+features: [3, 5, 10, 20, 30, 50]

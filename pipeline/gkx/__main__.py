@@ -1,0 +1,3 @@
+from gkx.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""Variable importance: the fall in training R² when a predictor is set to 0 and the fit is kept."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gkx.models.contract import Fit
+from gkx.panel.sample import Sample
+
+INDUSTRY = "sic2"
+
+
+def variables(characteristics: Sequence[str], macro: Sequence[str]) -> dict[str, Sequence[str]]:
+    """What each entry of `r2_drops` refers to."""
+    return {"characteristic": [*characteristics, INDUSTRY], "macro": macro, "macro_at_mean": macro}
+
+
+def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.ndarray]:
+    """The fall in R² = 1 − Σe²/Σy², in percentage points, by kind of change.
+
+    characteristic: all of its products go to 0 together; last, all the industry dummies do.
+    macro: its products with every characteristic go to 0.
+    macro_at_mean: it is held at its entry of the (K,) `macro_means` instead.
+    """
+    design = sample.design
+    terms, characteristics = design.mask.shape
+
+    def without(entries: tuple[int | slice, int | slice]) -> Sample:
+        mask = design.mask.copy()
+        mask[entries] = False
+        return sample.altered(mask=mask)
+
+    def at_mean(term: int) -> Sample:
+        macro = design.macro.copy()
+        macro[:, term] = macro_means[term]
+        return sample.altered(macro=macro)
+
+    changes = {
+        "characteristic": (
+            without(np.s_[:, j]) if j < characteristics else sample.altered(use_dummies=False)
+            for j in range(characteristics + 1)
+        ),
+        "macro": (without(np.s_[k, :]) for k in range(1, terms)),
+        "macro_at_mean": map(at_mean, range(1, terms)),
+    }
+    base, scale = fit.squared_error(sample), 100 / sample.squared_error(0.0)
+    return {
+        kind: scale * (np.array([fit.squared_error(changed) for changed in samples]) - base)
+        for kind, samples in changes.items()
+    }

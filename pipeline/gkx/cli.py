@@ -1,0 +1,82 @@
+"""The command line: a verb followed by Hydra overrides."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from gkx import messages
+from gkx.errors import GkxError, suggestion
+
+VERBS = {
+    "demo": "every model on a simulated market; no files needed",
+    "run": "panel, fit, report and track in turn, skipping finished work",
+    "panel": "read, align and rank the input files",
+    "fit": "fit the models on expanding windows",
+    "report": "write tables and figures from the saved results",
+    "track": "log the saved results to MLflow",
+    "ui": "open the MLflow UI on 127.0.0.1",
+}
+
+HELP = """\
+usage: gkx COMMAND [SETTING=VALUE ...]
+
+Gu, Kelly and Xiu's "Empirical Asset Pricing via Machine Learning", from files to tables.
+
+commands:
+{commands}
+
+main settings:
+  data.characteristics=FILE   the authors' datashare.csv, zipped or not
+  data.returns=FILE           CRSP monthly returns
+  data.macro=FILE             the Welch-Goyal predictors
+  data=gkx|simulated          the source (gkx)
+  experiment=paper|quick|demo the grids (paper)
+  'models=[ols3,rf]'          from mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1 to nn5 (all)
+  model.KEY.SETTING=VALUE     such as model.rf.trees=100 or 'model.gbrt.depth=[1,2,3]'
+  split.first_test_year=1987  also split.start, split.last_test_year, split.validation_years
+  device=auto|cpu|cuda        where networks and trees are fitted (auto)
+  seed=0
+  out=FOLDER                  the study's folder (results/SOURCE-EXPERIMENT)
+
+example:
+  gkx run data.characteristics=datashare.zip data.returns=crsp.csv data.macro=Data2024.xlsx \\
+      experiment=quick out=results/first
+
+docs/settings.md in the repository lists every setting.\
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or {"-h", "--help"} & set(arguments):
+        print(HELP.format(commands="\n".join(f"  {v:<8}{job}" for v, job in VERBS.items())))
+        return 0
+    return guarded(lambda: _dispatch(*arguments))
+
+
+def guarded(action: Callable[[], object]) -> int:
+    """Run a command. Turn a fault that the user can mend into a message and an exit status."""
+    try:
+        with messages.shown():
+            action()
+    except (GkxError, OSError) as error:
+        print(f"gkx: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\ngkx: interrupted. The same command resumes from here.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(verb: str, *overrides: str) -> None:
+    if verb not in VERBS:
+        raise GkxError(
+            f"There is no command {verb}.{suggestion(verb, VERBS)} "
+            f"The commands are {', '.join(VERBS)}."
+        )
+    # Imported late, so that help and a mistyped command answer at once.
+    from gkx import stages
+    from gkx.compose import compose
+
+    if verb == "demo":
+        verb, overrides = "run", ("experiment=demo", *overrides)
+    getattr(stages, verb)(compose(overrides))

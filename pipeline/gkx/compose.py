@@ -1,0 +1,120 @@
+"""From overrides to a validated configuration, through Hydra."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from hydra import compose as hydra_compose
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from gkx.config import INPUTS, Config
+from gkx.errors import GkxError, suggestion
+from gkx.fingerprints import PACKAGE
+
+# A wheel has conf/ inside the package; a checkout has it at the top.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+GROUPS = ("experiment", "data", "executor")
+# Hydra's grammar rejects many characters that paths contain, so these bypass it.
+PATHS = ("out", *(f"data.{name}" for name in INPUTS))
+
+OmegaConf.register_new_resolver(
+    "gkx.integers", lambda first, last: list(range(first, last + 1)), replace=True
+)
+OmegaConf.register_new_resolver(
+    "gkx.log_spaced",
+    # Rounded, so that every machine gets the same grid and finds its checkpoints.
+    lambda first, last, count: [float(f"{x:.12g}") for x in np.geomspace(first, last, count)],
+    replace=True,
+)
+
+
+def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> Config:
+    """Apply command-line `overrides`, then `values` by dotted name, to the defaults."""
+    groups, others, literal = {}, [], {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise GkxError(
+                f"{override!r} is not a setting. Write name=value without spaces, as in "
+                "experiment=quick, and quote a list: 'models=[ols3,rf]'."
+            )
+        if key in GROUPS:
+            groups[key] = text
+        elif key in PATHS:
+            literal[key] = re.sub(r"""^(['"])(.*)\1$""", r"\2", text)
+        else:
+            others.append(override)
+    for key, value in (values or {}).items():
+        (groups if key in GROUPS else literal)[key] = value
+
+    choices = [_choice(group, name) for group, name in groups.items()]
+    try:
+        content = _hydra([*choices, *others])
+    except (HydraException, OmegaConfBaseException) as error:
+        defaults = _hydra(choices)
+        for override in others:
+            _holder(defaults, override.partition("=")[0].lstrip("+~"))
+        reason = str(error).splitlines()[0]
+        culprit = getattr(error, "override", None) or " ".join(others)
+        raise GkxError(f"Cannot apply {culprit}: {reason}. A list is written [1,2].") from error
+    for key, value in literal.items():
+        _holder(content, key)[key.rpartition(".")[2]] = _plain(key, value)
+    return Config.of(content)
+
+
+def flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested mappings, by dotted name."""
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _choice(group: str, name: object) -> str:
+    options = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+    if name not in options:
+        raise GkxError(f"There is no {group}={name}. Choose from {', '.join(options)}.")
+    return f"{group}={name}"
+
+
+def _hydra(overrides: list[str]) -> Any:
+    # The caller may be a Hydra application itself; its state is put back afterwards.
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            return OmegaConf.to_container(hydra_compose("config", overrides), resolve=True)
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+def _holder(content: dict[str, Any], key: str) -> dict[str, Any]:
+    """The dictionary that holds the setting with this dotted name."""
+    known = dict(flatten(content))
+    if key not in known:
+        hint = suggestion(key, [*known, *GROUPS])
+        if key in PATHS:
+            hint = " The simulated market reads no files; add data=gkx to use yours."
+        raise GkxError(f"There is no setting {key}.{hint}")
+    for step in key.split(".")[:-1]:
+        content = content[step]
+    return content
+
+
+def _plain(key: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_plain(key, item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str | int | float | None):
+        raise GkxError(f"{key} cannot be a {type(value).__name__}. Give a number, text or a list.")
+    return value

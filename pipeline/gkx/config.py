@@ -1,0 +1,181 @@
+"""A study's settings, validated once into dataclasses. The defaults are in conf/."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from gkx.errors import GkxError, suggestion
+from gkx.inputs.dates import parse_months
+from gkx.models import MODELS
+from gkx.models.settings import Checked
+from gkx.months import month_number
+from gkx.panel.simulated import LEAD_MONTHS, Market
+
+INPUTS = ("characteristics", "returns", "macro")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Files(Checked):
+    source: Literal["gkx"]
+    characteristics: str | None
+    returns: str | None
+    macro: str | None
+    macro_lag: int
+
+    def __post_init__(self) -> None:
+        self.require("macro_lag", 0, 120)
+
+
+@dataclass(frozen=True)
+class Simulated(Market):
+    source: Literal["simulated"]
+    macro_lag: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("macro_lag", 0, LEAD_MONTHS - 1)
+
+
+@dataclass(frozen=True)
+class Split(Checked):
+    start: str | int | None
+    first_test_year: int
+    last_test_year: int | None
+    validation_years: int
+
+    def __post_init__(self) -> None:
+        self.require("validation_years", 1)
+        self.require("first_test_year", 1700, 2999)
+        self.require("last_test_year", 1700, 2999)
+        _ = self.period
+
+    @property
+    def period(self) -> range:
+        """The months that the study may use. A `start` without a month is that year's January."""
+        start = str(self.start or 1700)
+        try:
+            (first,) = parse_months([f"{start}-01" if len(start) == 4 else start])
+        except ValueError:
+            raise ValueError(f"start must be a month such as 1957-03, not {start}") from None
+        return range(first, month_number((self.last_test_year or 2999) + 1, 1))
+
+
+@dataclass(frozen=True)
+class Importance(Checked):
+    rows: int | None
+
+    def __post_init__(self) -> None:
+        self.require("rows", 1)
+
+
+@dataclass(frozen=True)
+class Report(Checked):
+    models: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Interface(Checked):
+    port: int
+
+    def __post_init__(self) -> None:
+        self.require("port", 1, 65535)
+
+
+@dataclass(frozen=True)
+class Executor(Checked):
+    name: Literal["local"]
+
+
+@dataclass(frozen=True)
+class Config(Checked):
+    experiment: str
+    data: Any  # Files or Simulated
+    split: Split
+    models: tuple[str, ...]
+    model: dict[str, Any]  # each key's own settings class
+    importance: Importance
+    report: Report
+    ui: Interface
+    executor: Executor
+    horizon: Literal[1]
+    seed: int
+    device: Literal["auto", "cpu", "cuda"]
+    out: str
+
+    def __post_init__(self) -> None:
+        self.require("seed", 0, 2**32 - 1)
+        if not self.models:
+            raise ValueError("models needs at least one model")
+        if not self.out.strip():
+            raise ValueError("out needs a folder")
+        for key in (*self.models, *(self.report.models or ()), *self.model):
+            if key not in MODELS:
+                raise ValueError(
+                    f"there is no model {key}.{suggestion(key, MODELS)} "
+                    f"The models are {', '.join(MODELS)}"
+                )
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out).expanduser()
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any]) -> "Config":
+        """Check plain values, as Hydra composes them or as `plain` gives them."""
+        config = _validated(cls, content, "")
+        source = config.data.get("source") if isinstance(config.data, dict) else None
+        data = _validated(Simulated if source == "simulated" else Files, config.data, "data.")
+        model = {
+            key: _validated(entry.settings, config.model.get(key), f"model.{key}.")
+            for key, entry in MODELS.items()
+        }
+        models = tuple(dict.fromkeys(config.models))
+        return cls(**vars(config) | {"data": data, "model": model, "models": models})
+
+    def plain(self) -> dict[str, Any]:
+        return plain(self)
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """A dataclass as JSON gives it back: dictionaries and lists."""
+    return json.loads(json.dumps(asdict(settings)))
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _validated(kind: type[T], content: Any, prefix: str) -> T:
+    content = json.loads(json.dumps(content))
+    while True:
+        try:
+            return _adapter(kind).validate_json(json.dumps(content), strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+        if first["type"] != "tuple_type" or not isinstance(first["input"], str | int | float):
+            raise GkxError(_message(first, prefix))
+        # A single value stands for a list of one.
+        holder = content
+        for step in first["loc"][:-1]:
+            holder = holder[step]
+        holder[first["loc"][-1]] = [first["input"]]
+
+
+def _message(error: Mapping[str, Any], prefix: str) -> str:
+    name = prefix + "".join(f"{step}." for step in error["loc"] if isinstance(step, str))
+    if error["type"] == "value_error":
+        return f"{name}{error['ctx']['error']}."
+    if error["type"] == "unexpected_keyword_argument":
+        return f"There is no setting {name[:-1]}."
+    if error["type"] == "missing":
+        return f"The setting {name[:-1]} is missing."
+    expected = error["msg"].replace("Input should", "It should").replace("valid array", "list")
+    return f"{name[:-1]} cannot be {json.dumps(error['input'])}. {expected}."

@@ -1,0 +1,71 @@
+"""The commands in dvc.yaml: ``python -m gkx.dvc_stages STAGE OUT [MODEL]``.
+
+DVC does not compose conf/, so the first stage turns params.yaml into OUT/config.json. Each later
+stage tracks its own keys in that file, the fingerprint of its own code among them.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from dvc.utils.serialize import load_yaml
+
+from gkx import fingerprints, stages, storage
+from gkx.cli import guarded
+from gkx.compose import compose
+from gkx.config import INPUTS, Config
+from gkx.errors import GkxError, suggestion
+from gkx.training import plan
+from gkx.training.tasks import code_fingerprint
+
+PARAMETERS = ("experiment", "overrides", "models", "inputs")
+# DVC needs a file behind every dependency; this one stands for "no file".
+SIMULATED = "conf/data/simulated.yaml"
+
+
+def configure(out: str) -> None:
+    parameters = load_yaml("params.yaml")
+    for name in parameters:
+        if name not in PARAMETERS:
+            raise GkxError(
+                f"params.yaml cannot hold {name}.{suggestion(name, PARAMETERS)} "
+                "Other settings go in its list of overrides."
+            )
+    overrides = parameters.get("overrides") or []
+    overrides = [str(item) for item in (overrides if isinstance(overrides, list) else [overrides])]
+    values = {
+        "experiment": parameters.get("experiment"),
+        "models": parameters["models"],
+        "report.models": parameters["models"],
+        "out": out,
+    }
+    files = {f"data.{name}": parameters["inputs"][name] for name in INPUTS}
+    for override in overrides:
+        # DVC would not see a model or a file that is named only here.
+        if override.partition("=")[0].lstrip("+") in (*values, *files):
+            raise GkxError(
+                f"{override} cannot be among the overrides. Set experiment, models and inputs at "
+                "the top of params.yaml, and out in dvc.yaml."
+            )
+    if named := {key: path for key, path in files.items() if path != SIMULATED}:
+        values |= {"data": "gkx", **named}
+    config = compose(overrides, values)
+    plan.check_settings(config)
+    publishing = plan.publishing_fingerprint()
+    code = {key: fingerprints.of_values(code_fingerprint(key), publishing) for key in config.model}
+    code["report"] = fingerprints.of_code("gkx.report.write")
+    derived = {"panel": stages.panel_settings(config), "code": code}
+    storage.write_json(Path(out, "config.json"), config.plain() | derived)
+
+
+def run_stage(stage: str, out: str, model: str | None = None) -> None:
+    if stage == "configure":
+        return configure(out)
+    content = storage.read_json(Path(out, "config.json"))
+    del content["panel"], content["code"]
+    config = Config.of(content)
+    getattr(stages, stage)(replace(config, models=(model,)) if model else config)
+
+
+if __name__ == "__main__":
+    raise SystemExit(guarded(lambda: run_stage(*sys.argv[1:])))

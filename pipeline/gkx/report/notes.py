@@ -1,0 +1,78 @@
+"""What a reader must know to judge a table: the data, the period, the grids and any doubts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from gkx.study import Study
+
+
+def provenance(study: Study, keys: Sequence[str]) -> str:
+    facts, split = study.panel.description, study.manifests[keys[0]]["split"]
+    sentences = [
+        "SIMULATED DATA: these numbers say nothing about real markets." if study.simulated else "",
+        f"{len(facts['characteristics'])} of the paper's 94 characteristics; training from "
+        f"{split['start']}, {split['validation_years']} validation years, test years "
+        f"{split['first_test_year']} to {split['last_test_year']}.",
+        f"Macro predictors are delayed by {facts['macro_lag']} more months."
+        * bool(facts["macro_lag"]),
+        *_grids(study, keys),
+        *_doubts(study, keys),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def importance_sample(study: Study, keys: Sequence[str]) -> str:
+    sampled = defaultdict(list)
+    for key in keys:
+        fewer = study.windows(key).filter(pl.col("importance_rows") < pl.col("training_rows"))
+        if len(fewer):
+            sampled[fewer["importance_rows"][0]].append(study.manifests[key]["label"])
+    return (
+        " ".join(
+            f"{', '.join(labels)}: on a seeded sample of at most {rows:,} training rows."
+            for rows, labels in sampled.items()
+        )
+        or "All training rows are used."
+    )
+
+
+def _grids(study: Study, keys: Sequence[str]) -> list[str]:
+    experiments, sentences = defaultdict(list), []
+    for key in keys:
+        manifest = study.manifests[key]
+        experiments[manifest["experiment"]].append(manifest["label"])
+        changes = [
+            f"{name}={_setting(manifest['settings'][name])}" for name in manifest["overridden"]
+        ]
+        if changes:
+            sentences.append(f"{manifest['label']} has {', '.join(changes)}.")
+    grids = "; ".join(
+        f"experiment={name}" + (f" for {', '.join(labels)}" if len(experiments) > 1 else "")
+        for name, labels in experiments.items()
+    )
+    return [f"Grids: {grids}.", *sentences]
+
+
+def _setting(value: object) -> str:
+    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
+
+
+def _doubts(study: Study, keys: Sequence[str]) -> list[str]:
+    sentences = []
+    for key in keys:
+        windows, label = study.windows(key), study.manifests[key]["label"]
+        checks = {
+            "converged": (~pl.col("converged"), "did not converge"),
+            "collapsed_seeds": (pl.col("collapsed_seeds") > 0, "has seeds with a flat forecast"),
+        }
+        for column, (condition, problem) in checks.items():
+            if column in windows.columns and (count := len(windows.filter(condition))):
+                sentences.append(f"{label} {problem} in {count} of {len(windows)} windows.")
+    for key, failure in study.failures.items():
+        shown = "its earlier results are shown" if key in keys else "it is left out"
+        sentences.append(f"The latest fit of {failure['label']} failed; {shown}.")
+    if study.outdated:
+        sentences.append(f"Left out, fitted on other data or years: {', '.join(study.outdated)}.")
+    return sentences

@@ -1,0 +1,1 @@
+"""Fitting a study: windows, checkpoints, progress, results and their tracking."""

@@ -1,0 +1,122 @@
+"""From the settings and the panel to jobs, with every check that can precede fitting."""
+
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
+
+import polars as pl
+
+from gkx import fingerprints
+from gkx.config import Config, Split, plain
+from gkx.errors import GkxError, suggestion
+from gkx.models import MODELS
+from gkx.months import month_text
+from gkx.panel.store import Panel
+from gkx.training.tasks import Task, code_fingerprint
+from gkx.training.trainer import Job
+from gkx.training.windows import Window, expanding
+
+
+def check_settings(config: Config) -> None:
+    """The faults that the configuration shows without any data."""
+    split = config.split
+    last_year = split.last_test_year or split.first_test_year
+    expanding(split.period.start, split.first_test_year, last_year, split.validation_years)
+    if config.device == "cuda" and not _has_gpu():
+        raise GkxError(
+            "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
+            "PyTorch on a machine that has one."
+        )
+
+
+def check_characteristics(config: Config, names: Sequence[str]) -> None:
+    if "ols3" not in config.models:
+        return
+    absent = [name for name in config.model["ols3"].characteristics if name not in names]
+    if absent:
+        raise GkxError(
+            f"OLS-3 needs {', '.join(absent)}, which the panel lacks.{suggestion(absent[0], names)} "
+            f"Choose others with 'model.ols3.characteristics=[...]', or leave ols3 out of models. "
+            f"The panel has {', '.join(names)}."
+        )
+
+
+def windows(split: Split, panel: Panel) -> list[Window]:
+    months = panel.between(split.period)
+    with_returns = months.filter(pl.col("labelled") > 0)["month"]
+    if with_returns.is_empty():
+        raise GkxError("The panel has no returns between split.start and split.last_test_year.")
+    last_year = split.last_test_year or with_returns[-1] // 12
+    if last_year > months["month"][-1] // 12:
+        raise GkxError(
+            f"split.last_test_year is {last_year}, but the data ends in "
+            f"{month_text(months['month'][-1])}. Lower it, or leave it out."
+        )
+    planned = expanding(with_returns[0], split.first_test_year, last_year, split.validation_years)
+    for window in planned:
+        for part, count in ((window.validation, "labelled"), (window.test, "rows")):
+            if not panel.between(part)[count].sum():
+                raise GkxError(
+                    f"The data has a gap: test year {window.test_year} needs rows from "
+                    f"{month_text(part[0])} to {month_text(part[-1])}. Fill it, or change the split."
+                )
+    return planned
+
+
+def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
+    """`defaults` is the configuration's experiment without overrides."""
+    planned = windows(config.split, panel)
+    split = {
+        "start": month_text(planned[0].training[0]),
+        "first_test_year": planned[0].test_year,
+        "last_test_year": planned[-1].test_year,
+        "validation_years": config.split.validation_years,
+    }
+    result = {}
+    for key in config.models:
+        gpu = MODELS[key].uses_gpu and config.device != "cpu" and _has_gpu()
+        device, folder = "cuda" if gpu else "cpu", config.folder / "checkpoints" / key
+        shared = config.seed, device, config.importance.rows, panel, folder
+        tasks = [Task(key, config.model[key], window, *shared) for window in planned]
+        settings, usual = plain(config.model[key]), plain(defaults.model[key])
+        manifest = {
+            "key": key,
+            "label": MODELS[key].label(settings["loss"]),
+            "experiment": config.experiment,
+            "settings": settings,
+            "overridden": [name for name, value in settings.items() if value != usual[name]],
+            "split": split,
+            "horizon": config.horizon,
+            "seed": config.seed,
+            "device": device,
+            "importance_rows": config.importance.rows,
+            "simulated": panel.simulated,
+            "data_fingerprint": panel.fingerprint,
+            "code_fingerprint": code_fingerprint(key),
+        }
+        manifest["result"] = fingerprints.of_values(manifest, publishing_fingerprint())
+        result[key] = Job(tasks, manifest | _code_version())
+    return result
+
+
+def publishing_fingerprint() -> str:
+    return fingerprints.of_code("gkx.training.results")
+
+
+@cache
+def _has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
+@cache
+def _code_version() -> dict[str, str | None]:
+    """The release, and the commit where gkx runs from its own checkout."""
+    root, commit = fingerprints.PACKAGE.parents[1], None
+    if (root / ".git").exists():
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40"]
+        described = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+        commit = described.stdout.strip() or None
+    return {"version": metadata.version("gkx"), "commit": commit}

@@ -1,0 +1,159 @@
+"""MLflow: a run per model and result, logged from the saved files in a step that can be repeated."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from filelock import FileLock
+
+from gkx import fingerprints
+from gkx.analysis import scores
+from gkx.compose import flatten
+from gkx.errors import GkxError
+from gkx.report.render import csv_text
+from gkx.study import Study
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+DATABASE = "mlflow.db"
+EXPERIMENT = "gkx"
+# The tag that identifies what a run holds.
+IDENTITY = "gkx.result"
+# MLflow reads these on import.
+ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
+YEARLY = ("validation_r2", "complexity", "forecast_dispersion", "fit_seconds", "huber_threshold")
+
+log = logging.getLogger("gkx")
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path(DATABASE).resolve()}"
+
+
+def track(study: Study, keys: Sequence[str]) -> int:
+    """Log the results and failures of these models. Return how many runs were new."""
+    os.environ.update(ENVIRONMENT)
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    records = [study.manifests[key] for key in keys if key in study.manifests]
+    records += [study.failures[key] for key in keys if key in study.failures]
+    try:
+        # Two processes that create the database at once corrupt it.
+        with FileLock(f"{DATABASE}.lock"):
+            client = MlflowClient(tracking_uri())
+            experiment = _experiment(client)
+            return sum(_log(client, experiment, study, record) for record in records)
+    except (MlflowException, SQLAlchemyError) as error:
+        raise GkxError(
+            f"MLflow failed: {str(error).splitlines()[0]} The results in {study.out} are whole. "
+            f"Check {DATABASE} or MLFLOW_TRACKING_URI, then run `gkx track` with the same out=."
+        ) from error
+
+
+def serve(port: int) -> NoReturn:
+    """Become the MLflow UI, on loopback."""
+    uri = tracking_uri()
+    if uri.startswith("http"):
+        raise GkxError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that.")
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not Path(DATABASE).exists():
+        raise GkxError(
+            f"There is no {DATABASE} in this folder. Run `gkx ui` where you ran your studies, "
+            "or try `gkx demo` first."
+        )
+    log.info(
+        "The MLflow UI is starting at http://127.0.0.1:%d/#/experiments (Ctrl-C stops it).", port
+    )
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    os.execve(sys.executable, command, os.environ | ENVIRONMENT | quiet)
+
+
+def _experiment(client: "MlflowClient") -> str:
+    if found := client.get_experiment_by_name(EXPERIMENT):
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return found.experiment_id
+    uri, location = tracking_uri(), None
+    if uri.startswith("sqlite:///"):
+        location = Path(uri.removeprefix("sqlite:///")).resolve().with_name("mlartifacts").as_uri()
+    # Without this tag the UI opens on its view for language models.
+    tags = {"mlflow.experimentKind": "custom_model_development"}
+    return client.create_experiment(EXPERIMENT, location, tags)
+
+
+def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[str, Any]) -> bool:
+    from mlflow.entities import Metric, Param
+
+    key, failed = record["key"], "error" in record
+    status, milliseconds = "FAILED" if failed else "FINISHED", int(1000 * record["time"])
+    identity = fingerprints.of_values(str(study.out.resolve()), record["result"], status)
+    found = client.search_runs([experiment], f"tags.`{IDENTITY}` = '{identity}'")
+    if found and found[0].info.status == status:
+        return False
+    tags = {
+        IDENTITY: identity,
+        "study": str(study.out),
+        "model": key,
+        "data": "simulated" if record["simulated"] else "real",
+        **{name: record[name] for name in ("data_fingerprint", "code_fingerprint", "version")},
+        **({"mlflow.source.git.commit": record["commit"]} if record["commit"] else {}),
+        **({"error": record["error"]} if failed else {}),
+    }
+    name = record["label"] + (" (simulated)" if record["simulated"] else "")
+    seconds = 0.0 if failed else _seconds(study, key)
+    started = milliseconds - int(1000 * seconds)
+    # A run that a kill left unfinished is completed: every call below can be repeated.
+    run = (found[0] if found else client.create_run(experiment, started, tags, name)).info.run_id
+    general = ("experiment", "split", "horizon", "seed", "device", "importance_rows")
+    settings = {"model": key, **record["settings"], **{name: record[name] for name in general}}
+    metrics = [] if failed else _metrics(study, key)
+    client.log_batch(
+        run,
+        params=[Param(name, str(value)) for name, value in flatten(settings)],
+        metrics=[Metric(name, value, milliseconds, step) for name, value, step in metrics],
+    )
+    client.log_dict(run, dict(record), "failure.json" if failed else "model.json")
+    if not failed:
+        # Summaries only: stock-level rows may be licensed, and the server may be shared.
+        with TemporaryDirectory() as folder:
+            for name, frame in (
+                ("windows", study.windows(key)),
+                ("importance", study.importance(key)),
+            ):
+                text = csv_text(frame, simulated=record["simulated"])
+                Path(folder, f"{name}.csv").write_text(text, encoding="utf-8")
+            client.log_artifacts(run, folder)
+    client.set_terminated(run, status, milliseconds)
+    return True
+
+
+def _seconds(study: Study, key: str) -> float:
+    windows = study.windows(key)
+    return float((windows["fit_seconds"] + windows["importance_seconds"]).sum())
+
+
+def _metrics(study: Study, key: str) -> Iterator[tuple[str, float, int]]:
+    """(name, value, step). MLflow shows the last step of a series, so totals have own names."""
+    forecasts, windows = study.forecasts(key), study.windows(key)
+    for sample, value in scores.r2_by_size(forecasts).items():
+        if value is not None:
+            yield "r2" if sample == "all" else f"r2_{sample}", value, 0
+    for name in ("validation_r2", "complexity"):
+        yield name, float(windows[name].to_numpy().mean()), 0
+    for name in ("fit_seconds", "importance_seconds"):
+        yield name, float(windows[name].sum()), 0
+    for year, value in scores.r2_by_year(forecasts).drop_nulls().iter_rows():
+        yield "yearly_r2", value, year
+    for name in YEARLY:
+        if name in windows.columns:
+            for year, value in windows.select("test_year", name).iter_rows():
+                yield f"yearly_{name}", value, year
