@@ -1,0 +1,53 @@
+vars:
+  - out: results/dvc
+
+stages:
+  configure:
+    cmd: python -m gkx.dvc_stages configure ${out}
+    deps: [conf, pipeline/gkx]
+    params: [experiment, overrides, models, inputs]
+    outs:
+      - ${out}/config.json
+  panel:
+    cmd: python -m gkx.dvc_stages panel ${out}
+    deps:
+      - ${inputs.characteristics}
+      - ${inputs.returns}
+      - ${inputs.macro}
+    params:
+      - ${out}/config.json: [panel]
+    outs:
+      - ${out}/panel: {push: false}  # rows may be licensed
+  fit:
+    foreach: ${models}
+    do:
+      cmd: python -m gkx.dvc_stages fit ${out} ${item}
+      deps:
+        - ${out}/panel
+      params:
+        - ${out}/config.json:
+            ["model.${item}", "code.${item}", experiment, split, importance, horizon, seed, device]
+      outs:
+        - ${out}/fits/${item}
+        - ${out}/forecasts/${item}.parquet: {push: false}
+        - ${out}/windows/${item}.parquet
+        - ${out}/importance/${item}.parquet
+  report:
+    cmd: python -m gkx.dvc_stages report ${out}
+    deps:
+      - ${out}/fits
+    params:
+      - ${out}/config.json: [report, code.report]
+    outs:
+      - ${out}/tables
+      - ${out}/figures
+    metrics:
+      - ${out}/metrics.json
+  track:
+    cmd: python -m gkx.dvc_stages track ${out}
+    deps:
+      - ${out}/fits
+
+plots:
+  - ${out}/figures
+  - ${out}/tables/table1_monthly_r2.csv: {template: bar_horizontal, x: Mean, y: sample}

@@ -1,0 +1,117 @@
+import gzip
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+from numpy.testing import assert_allclose
+
+from gkx import GkxError
+from gkx.inputs import formats, welch_goyal
+from gkx.inputs.table import Table
+from gkx.months import month_number
+from support import REAL_DATA
+
+CLEAN = "permno,DATE,value\n1,19900131,0.25\n2,19900131,\n1,19900228,-1234.5\n"
+EXPECTED = [(1, 0.25, 23880), (2, None, 23880), (1, -1234.5, 23881)]
+
+
+def read(source):
+    table = Table(source, "data.test", {"id": ["permno"], "date": ["date"], "value": ["value"]})
+    return table.read().select("id", "value", "month").rows()
+
+
+def saved(content, name="table.csv"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.upper(),
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("-1234.5", '"-1,234.5"'),
+        CLEAN.replace("0.25", "25%").replace("-1234.5", "(1234.5)"),
+        CLEAN.replace(",\n", ",NA\n"),
+        CLEAN.replace(",\n", ",nan\n"),
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        "Monthly values, by date\n\n" + CLEAN,
+        "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.split())),
+    ],
+)
+def test_files_as_people_save_them(text):
+    assert read(saved(text)) == EXPECTED
+
+
+def test_other_containers():
+    frame = pl.read_csv(CLEAN.encode())
+    frame.write_parquet("table.parquet")
+    with zipfile.ZipFile("table.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("readme.txt", "About the data")
+        archive.writestr("datashare.csv", CLEAN)
+    with xlsxwriter.Workbook("table.xlsx") as book:
+        book.add_worksheet("ReadMe").write("A1", "About the data")
+        sheet = book.add_worksheet("Monthly")
+        sheet.write("B2", "A title")
+        for number, row in enumerate([frame.columns, *frame.rows()]):
+            sheet.write_row(3 + number, 1, row)
+    packed = saved(gzip.compress(CLEAN.encode()), "table[1].csv.gz")
+    for source in (frame, packed, *(Path(f"table.{kind}") for kind in ("parquet", "zip", "xlsx"))):
+        assert read(source) == EXPECTED
+
+
+def test_a_column_that_starts_empty_is_read_across_batches(monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_BYTES", 1000)
+    text = "permno,date,value\n" + "".join(f"{n},199001,\n" for n in range(500))
+    assert read(saved(text + "9,199002,0.5\n"))[-1] == (9, 0.5, 23881)
+    with pytest.raises(GkxError, match="row 502, column value"):
+        read(saved(text + "9,199002,x\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (
+            "Title\n\n" + CLEAN.replace("-1234.5", "12x"),
+            "a.csv",
+            "a.csv, row 6, column value: '12x'",
+        ),
+        (CLEAN + '3,19900228,"0,5"\n', "a.csv", "row 5, column value: '0,5'"),
+        (CLEAN + "3,199", "a.csv", "row 5: 2 cells where the header has 3"),
+        (CLEAN + "3,,1\n", "a.csv", "row 5, column DATE: the date is missing"),
+        (CLEAN + "3,soon,1\n", "a.csv", "row 5, column DATE: 'soon' is not a date"),
+        (CLEAN + "3.5,199001,1\n", "a.csv", "not a whole number"),
+        (CLEAN.replace("value", "other"), "a.csv", "lacks a column: value"),
+        ("permno,date,value,Value\n1,199001,1,2\n", "a.csv", "two columns named value"),
+        ("permno,date,value\n\n", "a.csv", "no rows"),
+        ("", "a.csv", "no header"),
+        (CLEAN.encode("utf-16"), "a.csv", "UTF-8"),
+        ("<html>Sign in</html>", "a.xlsx", "failed download"),
+        ("<html>Sign in</html>", "a.zip", "failed download"),
+        (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "failed download"),
+    ],
+)
+def test_bad_files_are_refused_with_the_place(content, name, message):
+    with pytest.raises(GkxError, match=message):
+        read(saved(content, name))
+
+
+@pytest.mark.realdata
+def test_all_welch_goyal_files_agree_up_to_revisions():
+    years = pl.col("month").is_between(month_number(1957, 1), month_number(2016, 12))
+    paths = sorted((REAL_DATA / "welch_goyal").iterdir())
+    first, *others = (welch_goyal.read(welch_goyal.open_table(p)).filter(years) for p in paths)
+    assert len(others) == 4 and len(first) == 720
+    for other in others:
+        for name in welch_goyal.PREDICTORS:
+            assert_allclose(
+                other[name], first[name], atol=0.25 * first[name].std(), equal_nan=False
+            )

@@ -1,0 +1,139 @@
+"""The stacked, factored networks against ordinary dense PyTorch ones."""
+
+import copy
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from torch import nn
+
+from gkx.models import network
+from gkx.models.network_stack import Shape
+from support import CONTEXT, dense, model_settings, problem
+
+SMALL = {"seeds": 2, "epochs": 3, "batch_size": 200, "batch_months": 10}
+
+
+def ordinary(widths, vector):
+    """A dense network, and its parameters in the order of the stored vector."""
+    layers = []
+    for inputs, outputs in pairwise((15, *widths)):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.BatchNorm1d(outputs)]
+    net = nn.Sequential(*layers, nn.Linear(widths[-1], 1)).double()
+    linears, norms = net[::3], net[2::3]
+    parts = [getattr(m, n) for group in (linears, norms) for n in ("weight", "bias") for m in group]
+    values = torch.tensor(vector).split([part.numel() for part in parts])
+    for part, value in zip(parts, values, strict=True):
+        part.data = value.view(part.t().shape).t().contiguous()
+    return net, parts
+
+
+@pytest.mark.parametrize("widths", [(32,), (32, 16, 8), (32, 16, 8, 4, 2)])
+def test_outputs_and_gradients(widths):
+    design, generator = problem()[1].design, np.random.default_rng(0)
+    shape = Shape(widths, np.ones(15, dtype=bool), "cpu", torch.float64)
+    vectors = generator.normal(0, 0.5, (3, sum(shape.sizes)))
+    parameters = shape.tensor(vectors).requires_grad_()
+    statistics = shape.tensor(np.tile(shape.initial(generator)[1], (3, 1)))
+    months, positions = next(
+        network.draw_batches(design, model_settings("nn1", **SMALL), generator)
+    )
+    rows = (design.offsets[months, None] + positions).ravel()
+    ranks = design.ranks[design.starts[months, None] + positions]
+    batch = shape.batch(ranks, design.macro[months], design.dummy[rows])
+    outputs = shape.forward(parameters, statistics, batch, training=True)
+    outputs.square().mean(dim=1).sum().backward()
+    evaluated = torch.cat([part for _, part in shape.forecasts(parameters, statistics, design)], 1)
+
+    z = torch.tensor(dense(design))
+    for member, vector in enumerate(vectors):
+        net, parts = ordinary(widths, vector)
+        expected = net(z[rows])[:, 0]
+        expected.square().mean().backward()
+        assert_allclose(outputs[member].detach(), expected.detach(), atol=1e-10)
+        gradient = torch.cat([part.grad.t().flatten() for part in parts])
+        assert_allclose(parameters.grad[member], gradient, atol=1e-9)
+        assert_allclose(evaluated[member], net.eval()(z)[:, 0].detach(), atol=1e-10)
+
+
+def train_alone(settings, samples, seed, rate, l1):
+    """One dense network with PyTorch's Adam on the same batches: its forecasts and best epoch."""
+    training, validation = samples
+    z, new = (torch.tensor(dense(sample.design)) for sample in samples)
+    shape = Shape(settings.widths, training.varying, "cpu", torch.float64)
+    start, _ = shape.initial(CONTEXT.generator(network.WEIGHT_STREAM, seed))
+    net, _ = ordinary(settings.widths, start)
+    optimiser = torch.optim.Adam(net.parameters(), rate)
+    y, weight = (
+        torch.tensor(training.target),
+        torch.tensor(training.weight / training.weight.mean()),
+    )
+    stream = CONTEXT.generator(network.BATCH_STREAM)
+    batches = network.draw_batches(training.design, settings, stream)
+    best = (np.inf, 0, None)
+    for epoch in range(1, settings.epochs + 1):
+        for months, positions in islice(batches, int(np.ceil(len(z) / settings.batch_size))):
+            rows = (training.design.offsets[months, None] + positions).ravel()
+            optimiser.zero_grad()
+            loss = (weight[rows] * (net.train()(z[rows])[:, 0] - y[rows]) ** 2).mean()
+            (loss + l1 * sum(layer.weight.abs().sum() for layer in net[::3])).backward()
+            optimiser.step()
+        error = validation.squared_error(net.eval()(new)[:, 0].detach().numpy())
+        if error < best[0]:
+            best = (error, epoch, copy.deepcopy(net))
+        elif epoch - best[1] == settings.patience:
+            break
+    return best[2](new)[:, 0].detach().numpy(), best[1]
+
+
+def test_the_stack_trains_like_separate_networks_with_their_own_early_stops():
+    samples = problem(weighted=True)
+    grid = {"learning_rate": [0.01, 0.03], "l1": [1e-4, 1e-3], "epochs": 25, "patience": 2}
+    settings = model_settings("nn2", **SMALL | grid)
+    alone = {
+        (rate, l1): [train_alone(settings, samples, seed, rate, l1) for seed in range(2)]
+        for rate in settings.learning_rate
+        for l1 in settings.l1
+    }
+    assert len({epoch for members in alone.values() for _, epoch in members}) > 2
+    forecasts = {
+        point: np.column_stack([f for f, _ in members]) for point, members in alone.items()
+    }
+    errors = {point: samples[1].squared_error(f.mean(axis=1)) for point, f in forecasts.items()}
+    best = min(errors, key=errors.get)
+
+    tuned = network.train(settings, *samples, CONTEXT, torch.float64)
+    assert (tuned.details["learning_rate"], tuned.details["l1"]) == best
+    assert tuned.validation_error == pytest.approx(errors[best], rel=1e-6)
+    assert_allclose(tuned.fit.predict_members(samples[1].design), forecasts[best], atol=1e-6)
+    assert not np.allclose(*forecasts[best].T, atol=1e-3)
+
+
+def test_every_row_is_equally_likely_in_a_batch():
+    design = problem(months=5, stocks=10)[0].design
+    batches = network.draw_batches(design, model_settings("nn1"), np.random.default_rng(0))
+    rows = np.concatenate(
+        [design.offsets[m, None] + p for m, p in islice(batches, 2000)], axis=None
+    )
+    assert_allclose(np.bincount(rows), len(rows) / design.n_rows, rtol=0.1)
+
+
+def test_collapsed_seeds_are_counted():
+    training, validation = problem()
+    settings = model_settings("nn1", **SMALL)
+    blind = training.altered(mask=np.zeros((3, 4), dtype=bool), use_dummies=False)
+    assert network.train(settings, blind, validation, CONTEXT).details["collapsed_seeds"] == 2
+    assert network.train(settings, training, validation, CONTEXT).details["collapsed_seeds"] == 0
+
+
+@pytest.mark.gpu
+def test_training_on_a_gpu_matches_the_cpu():
+    samples, settings = problem(), model_settings("nn3", **SMALL)
+    cpu, gpu = (
+        network.train(settings, *samples, replace(CONTEXT, device=device), torch.float64).fit
+        for device in ("cpu", "cuda")
+    )
+    assert_allclose(gpu.predict(samples[1].design), cpu.predict(samples[1].design), atol=1e-6)

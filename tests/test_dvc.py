@@ -1,0 +1,61 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import ROOT, arguments_for, shell
+
+TRACKED = ["conf", "pipeline", "dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", ".gitignore"]
+
+
+def stages_run(*arguments):
+    return set(re.findall(r"Running stage '(.+)'", shell("dvc", *arguments)))
+
+
+def test_the_pipeline_reruns_only_what_changed(files, study, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
+    Path(".dvc").mkdir()
+    for name in [*TRACKED, ".dvc/.gitignore"]:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, name)
+    shutil.copytree(files["macro"].parent, "data")
+    parameters = {
+        "experiment": "quick",
+        "overrides": [a for a in arguments_for({}) if a.startswith("split")],
+        "models": ["ols", "pls"],
+        "inputs": {name: f"data/{path.name}" for name, path in files.items()},
+    }
+    Path("params.yaml").write_text(yaml.safe_dump(parameters))
+    shell("git", "init")
+    shell("git", "config", "user.name", "Test")
+    shell("git", "config", "user.email", "test@example.com")
+
+    everything = {"panel", "fit@ols", "fit@pls", "report", "track"}
+    assert stages_run("repro") == {"configure", *everything}
+    metrics = json.loads(Path("results/dvc/metrics.json").read_text())
+    assert metrics["pls"]["r2"] == pytest.approx(study.tables["table1_monthly_r2"][0, "PLS"])
+    assert stages_run("repro") == set()
+    shell("git", "add", ".")
+    shell("git", "commit", "-m", "Run the study")
+
+    overrides = json.dumps([*parameters["overrides"], "model.pls.components=9"])
+    changed = stages_run("exp", "run", "-S", f"overrides={overrides}")
+    assert changed == {"configure", "fit@pls", "report", "track"}
+    (difference,) = json.loads(shell("dvc", "metrics", "diff", "--json")).values()
+    assert difference["pls.r2"]["old"] == metrics["pls"]["r2"] and "ols.r2" not in difference
+    assert "table1_monthly_r2.png" in shell("dvc", "plots", "show", "--json")
+
+    returns = Path("data/returns.csv")
+    lines = returns.read_text().splitlines(keepends=True)
+    returns.write_text("".join([lines[0], *lines[2:]]))
+    assert stages_run("repro") == everything
+
+
+def test_nothing_phones_home_and_no_rows_are_pushed():
+    assert shell("dvc", "config", "--project", "core.analytics", cwd=ROOT).strip() == "false"
+    stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
+    outputs = [*stages["panel"]["outs"], *stages["fit"]["do"]["outs"]]
+    with_rows = [output for output in outputs if re.search("panel|forecasts", str(output))]
+    assert [list(output.values()) for output in with_rows] == [[{"push": False}]] * 2

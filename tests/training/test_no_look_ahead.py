@@ -1,0 +1,42 @@
+"""Forecasts for a month stay the same when everything that was not yet known changes."""
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from gkx.models import MODELS
+from support import fit, write_files
+
+
+@pytest.mark.parametrize("month", [198801, 198906])
+def test_every_model(month, study, frames):
+    generator = np.random.default_rng(month)
+    stocks, returns, macro = (frames[name] for name in ("characteristics", "returns", "macro"))
+
+    def scramble(frame, when, columns):
+        noise = {name: pl.Series(generator.uniform(0.001, 0.09, len(frame))) for name in columns}
+        return frame.with_columns(
+            pl.when(when).then(values).otherwise(name).alias(name) for name, values in noise.items()
+        )
+
+    # The month's own characteristics were known. Its returns and its macro data were not, nor
+    # which stocks would have a return, survive or appear, and in which industries.
+    later, unknown = pl.col("DATE") // 100 > month, pl.col("date") // 100 >= month
+    stocks = scramble(stocks, later, study.panel.characteristics)
+    stocks = stocks.filter(~later | (pl.col("permno") % 5 > 0))
+    stocks = stocks.with_columns(sic2=pl.col("sic2") - 1 * later)
+    stocks = pl.concat([stocks, stocks.filter(later).with_columns(pl.col("permno") + 10**6)])
+    returns = scramble(returns, unknown, ["RET"]).filter(~unknown | (pl.col("PERMNO") % 3 > 0))
+    macro = scramble(macro, pl.col("yyyymm") >= month, macro.drop("yyyymm", "simulated").columns)
+    changed = fit(write_files({"characteristics": stocks, "returns": returns, "macro": macro}))
+
+    assert changed.models == list(MODELS)
+    known = pl.col("month").dt.strftime("%Y%m").cast(int) <= month
+    for key in MODELS:
+        before, after = (s.forecasts(key).filter(known) for s in (study, changed))
+        assert len(before) > 50 and before.select("id", "month").equals(after.select("id", "month"))
+        # A row's place in its month can move float32's last digit.
+        atol = 1e-6 if key.startswith("nn") else 1e-14
+        assert_allclose(after["forecast"], before["forecast"], rtol=0, atol=atol, err_msg=key)
+        assert not before["realized"].equals(after["realized"])
