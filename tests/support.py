@@ -19,7 +19,13 @@ ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
 GKX = [sys.executable, "-m", "gkx"]
 
-SMALL_MARKET = {"stocks": 60, "n_characteristics": 4, "industries": 3, "first_year": 1980}
+SMALL_MARKET = {
+    "stocks": 60,
+    "n_characteristics": 4,
+    "industries": 3,
+    "first_year": 1980,
+    "last_year": 1989,
+}
 NETWORK = {"seeds": 2, "epochs": 2, "batch_size": 500, "learning_rate": [0.01], "l1": [1e-4]}
 SMALL_STUDY = {
     "split.first_test_year": 1988,

@@ -16,7 +16,7 @@ from support import settings_for
 
 def test_polars_and_pandas_frames_stand_in_for_files(frames, study):
     returns = frames["returns"].to_pandas().astype({"RET": object}).fillna("C")
-    returns["date"] = pd.to_datetime(returns["date"], format="%Y%m%d").dt.to_period("M")
+    returns["date"] = pd.to_datetime(returns["date"].astype(str), format="%Y%m%d").dt.to_period("M")
     data = frames | {"returns": returns.set_index(["PERMNO", "date"])}
     found = gkx.run("models=[enet]", **settings_for(data))
     assert found.forecasts("enet").equals(study.forecasts("enet"))

@@ -3,12 +3,11 @@ defaults:
   - override /data: simulated
 
 experiment: demo
-split: {validation_years: 4}
 importance: {rows: 30000}
 model:
   rf: {trees: 20, features: [10, 30]}
   gbrt: {trees: 60, learning_rate: [0.1]}
-  nn1: &network {seeds: 2, epochs: 8, patience: 3, batch_size: 2000, learning_rate: [0.01], l1: [1.0e-4]}
+  nn1: &network {seeds: 2, epochs: 16, batch_size: 2000, learning_rate: [0.01], l1: [1.0e-5]}
   nn2: *network
   nn3: *network
   nn4: *network

@@ -57,12 +57,7 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
     try:
         content = _hydra([*choices, *others])
     except (HydraException, OmegaConfBaseException) as error:
-        defaults = _hydra(choices)
-        for override in others:
-            _holder(defaults, override.partition("=")[0].lstrip("+~"))
-        reason = str(error).splitlines()[0]
-        culprit = getattr(error, "override", None) or " ".join(others)
-        raise GkxError(f"Cannot apply {culprit}: {reason}. A list is written [1,2].") from error
+        raise _explained(choices, others) from error
     for key, value in literal.items():
         _holder(content, key)[key.rpartition(".")[2]] = _plain(key, value)
     return Config.of(content)
@@ -93,6 +88,20 @@ def _hydra(overrides: list[str]) -> Any:
             return OmegaConf.to_container(hydra_compose("config", overrides), resolve=True)
     finally:
         GlobalHydra.instance().hydra = outer
+
+
+def _explained(choices: list[str], overrides: list[str]) -> GkxError:
+    """Name the override that Hydra refused."""
+    defaults = _hydra(choices)
+    for override in overrides:
+        _holder(defaults, override.partition("=")[0].lstrip("+~"))
+    for override in overrides:
+        try:
+            _hydra([*choices, override])
+        except (HydraException, OmegaConfBaseException) as error:
+            reason = str(error).splitlines()[0]
+            return GkxError(f"Cannot apply {override}: {reason}. A list is written [1,2].")
+    return GkxError(f"These settings contradict each other: {' '.join(overrides)}.")
 
 
 def _holder(content: dict[str, Any], key: str) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """A study's settings, validated once into dataclasses. The defaults are in conf/."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -137,7 +137,7 @@ class Config(Checked):
             for key, entry in MODELS.items()
         }
         models = tuple(dict.fromkeys(config.models))
-        return cls(**vars(config) | {"data": data, "model": model, "models": models})
+        return replace(config, data=data, model=model, models=models)
 
     def plain(self) -> dict[str, Any]:
         return plain(self)
@@ -148,9 +148,7 @@ def plain(settings: Any) -> dict[str, Any]:
     return json.loads(json.dumps(asdict(settings)))
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _validated(kind: type[T], content: Any, prefix: str) -> T:

@@ -122,9 +122,9 @@ def _panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
         return candidate
 
     if built and not (simulate or frames or any(getattr(config.data, name) for name in INPUTS)):
-        if built.description["macro_lag"] != config.data.macro_lag:
+        if (lag := built.description["macro_lag"]) != config.data.macro_lag:
             raise GkxError(
-                f"The panel in {config.folder} has data.macro_lag={built.description['macro_lag']}. "
+                f"The panel in {config.folder} has data.macro_lag={lag}. "
                 "Give that value, or name the input files so that the panel can be rebuilt."
             )
         log.info("No input files are named, so the panel in %s is used as it is.", config.folder)
@@ -173,7 +173,7 @@ def _describe(built: Panel) -> None:
         *(len(built.characteristics), len(facts["industries"])),
     )
     remarks = {
-        "rows_without_return": "rows have no return: they get forecasts, but are not fitted or scored",
+        "rows_without_return": "rows have no return, and are not fitted or scored",
         "months_without_return": "months have no return at all",
         "rows_outside_returns": "rows before the first return or after the last are left out",
     }
@@ -202,9 +202,7 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
 def _fitted(config: Config) -> Study:
     study = Study(config.folder)
     if not study.models and not study.failures:
-        raise GkxError(
-            f"No model has been fitted on the panel in {study.out}. Run `gkx fit` first."
-        )
+        raise GkxError(f"The panel in {study.out} has no fitted model. Run `gkx fit`.")
     return study
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 import xlsxwriter
-from numpy.testing import assert_allclose
 
 from gkx import GkxError
 from gkx.inputs import formats, welch_goyal
@@ -112,6 +111,6 @@ def test_all_welch_goyal_files_agree_up_to_revisions():
     assert len(others) == 4 and len(first) == 720
     for other in others:
         for name in welch_goyal.PREDICTORS:
-            assert_allclose(
-                other[name], first[name], atol=0.25 * first[name].std(), equal_nan=False
-            )
+            # The authors have revised a few years of bm and ntis.
+            gap = (other[name] - first[name]).abs() / first[name].std()
+            assert not gap.has_nulls() and gap.median() < 0.001 and gap.mean() < 0.05, name

@@ -100,8 +100,11 @@ def test_the_path_picks_the_best_penalty_and_stops_after_three_misses(monkeypatc
     errors = [train(samples, penalty=[penalty]).validation_error for penalty in grid]
     solved, solve = [], glm._Path.solve
     monkeypatch.setattr(glm._Path, "solve", lambda self, p: solved.append(p) or solve(self, p))
-    assert train(samples).details["penalty"] == grid[np.argmin(errors)]
-    assert len(solved) == np.argmin(errors) + 4 < len(grid)
+    # Empty fits tie with the first and do not count, so look from the first real gain on.
+    gains = (n for n in range(len(grid)) if errors[n] < errors[0] - 1e-9)
+    best = next(n for n in gains if errors[n] < min(errors[n + 1 : n + 4]))
+    assert train(samples).details["penalty"] == grid[best]
+    assert len(solved) == best + 4 < len(grid)
     assert train(samples, patience=None).validation_error == pytest.approx(min(errors))
     assert solved[-1] == grid[-1]
 

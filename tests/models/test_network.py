@@ -42,8 +42,7 @@ def test_outputs_and_gradients(widths):
         network.draw_batches(design, model_settings("nn1", **SMALL), generator)
     )
     rows = (design.offsets[months, None] + positions).ravel()
-    ranks = design.ranks[design.starts[months, None] + positions]
-    batch = shape.batch(ranks, design.macro[months], design.dummy[rows])
+    batch = shape.batch(design, months, positions)
     outputs = shape.forward(parameters, statistics, batch, training=True)
     outputs.square().mean(dim=1).sum().backward()
     evaluated = torch.cat([part for _, part in shape.forecasts(parameters, statistics, design)], 1)

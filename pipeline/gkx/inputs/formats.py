@@ -1,6 +1,7 @@
 """Files and frames as a few first rows, to find the header in, and then batches of cells."""
 
 import csv
+import logging
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ HEADER_WITHIN = 50  # rows
 HEAD_BYTES = 1 << 18
 BATCH_BYTES = 1 << 23
 BATCH_ROWS = 50_000
+
+# It warns of every empty column in a sheet, also of those that are never read.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 
 READ_ERRORS = (
     OSError,
@@ -149,7 +153,7 @@ def _text_batches(
                 raise
             row = uneven[0]
             raise GkxError(
-                f"{path}, row {above + row.number}: {row.actual_columns} cells where the header has "
-                f"{width} ({row.text[:60]!r}). If the file was cut off, get it again; "
+                f"{path}, row {above + row.number}: {row.actual_columns} cells where the header "
+                f"has {width} ({row.text[:60]!r}). If the file was cut off, get it again; "
                 "otherwise mend or delete that row."
             ) from error

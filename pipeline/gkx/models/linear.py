@@ -97,7 +97,7 @@ class Regression:
         slopes, levels, converged = self._solve([solver for _, solver in candidates], limit)
         index, fit, error = self.best(slopes, levels, validation)
         details = candidates[index][0] | huber.details(limit) | {"converged": converged}
-        return Tuned(fit, error, np.count_nonzero(fit.coefficients), details)
+        return Tuned(fit, error, int(np.count_nonzero(fit.coefficients)), details)
 
     def _solve(self, solvers: list[Solver], limit: float) -> tuple[np.ndarray, np.ndarray, bool]:
         """A Huber fit is the squared-loss fit to a target less each residual's excess over ±ξ.

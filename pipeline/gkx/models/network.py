@@ -41,7 +41,7 @@ def train(
     best = int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
     chosen = slice(best * settings.seeds, (best + 1) * settings.seeds)
     if not epochs[chosen].all():
-        raise FloatingPointError("the networks diverged at every grid point; lower learning_rate")
+        raise FloatingPointError("training diverged; lower the learning_rate")
     fit = NetworkFit(
         training.design.dummies,
         np.array(settings.widths),
@@ -87,14 +87,15 @@ class _Stack:
 
     def step(self, sample: Sample, months: np.ndarray, positions: np.ndarray) -> None:
         shape, design = self.shape, sample.design
-        rows = (design.offsets[months, None] + positions).ravel()
-        ranks = design.ranks.take(design.starts[months, None] + positions, axis=0)
-        batch = shape.batch(ranks, design.macro[months], design.dummy[rows])
-        parameters = self.parameters.detach().requires_grad_()
-        forecasts = shape.forward(parameters, self.statistics, batch, training=True)
-        weight = shape.tensor(sample.share[rows] * (design.n_rows / len(rows)))
-        loss = ((forecasts - shape.tensor(sample.target[rows])).square() * weight).sum()
-        (gradient,) = torch.autograd.grad(loss, parameters)
+        batch = shape.batch(design, months, positions)
+        target = shape.tensor(sample.target[batch.rows])
+        weight = shape.tensor(sample.share[batch.rows] * (design.n_rows / len(batch.rows)))
+        gradient = torch.empty_like(self.parameters)
+        for group in shape.groups(len(gradient), len(batch.rows)):
+            parameters = self.parameters[group].detach().requires_grad_()
+            forecasts = shape.forward(parameters, self.statistics[group], batch, training=True)
+            loss = ((forecasts - target).square() * weight).sum()
+            (gradient[group],) = torch.autograd.grad(loss, parameters)
         weights = sum(shape.weight_sizes)
         gradient[:, :weights] += self.l1 * self.parameters[:, :weights].sign()
 

@@ -17,14 +17,17 @@ from torch.nn import functional
 from gkx.models.contract import Fit
 from gkx.panel.design import Design
 
-# Rows evaluated at once: few enough for a layer's activations to stay in cache.
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 8192
+# The most values that a layer puts out at once. More would leave the cache, and the allocator would
+# hand each tensor fresh pages.
+CPU_ACTIVATIONS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Batch:
     """Equally many rows from each of some months."""
 
+    rows: np.ndarray  # (months × rows,), their numbers in the design
     ranks: Tensor  # (months, rows, P)
     macro: Tensor  # (months, K)
     dummy: Tensor  # (months × rows,)
@@ -45,10 +48,22 @@ class Shape:
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=self.device)
 
-    def batch(self, ranks: np.ndarray, macro: np.ndarray, dummy: np.ndarray) -> Batch:
+    def batch(self, design: Design, months: np.ndarray, positions: np.ndarray) -> Batch:
+        """The rows at (months, rows) `positions` within these months."""
+        ranks = design.ranks.take(design.starts[months, None] + positions, axis=0)
+        rows = (design.offsets[months, None] + positions).ravel()
         return Batch(
-            self.tensor(ranks), self.tensor(macro), torch.tensor(dummy, device=self.device)
+            rows,
+            torch.as_tensor(ranks, dtype=self.dtype, device=self.device),
+            self.tensor(design.macro[months]),
+            torch.as_tensor(design.dummy[rows], dtype=torch.int64, device=self.device),
         )
+
+    def groups(self, members: int, rows: int) -> list[slice]:
+        """Runs of members to evaluate at once: all on a GPU, and on a CPU what stays in cache."""
+        size = max(1, CPU_ACTIVATIONS // (rows * max(self.widths)))
+        size = size if self.device == "cpu" else members
+        return [slice(first, first + size) for first in range(0, members, size)]
 
     def initial(self, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """One member's parameters and statistics: PyTorch's defaults for the live features."""
@@ -73,13 +88,21 @@ class Shape:
         self, parameters: Tensor, statistics: Tensor, design: Design
     ) -> Iterator[tuple[slice, Tensor]]:
         """The (members, rows) forecasts of one block of rows after another."""
-        parts = self._unpack(parameters.detach())
-        for t, (rows, ranks) in enumerate(design.months()):
-            for first in range(0, len(ranks), BLOCK_ROWS):
-                block = ranks[first : first + BLOCK_ROWS]
-                part = slice(rows.start + first, rows.start + first + len(block))
-                batch = self.batch(block[None], design.macro[t, None], design.dummy[part])
-                yield part, self._forward(parts, statistics, batch, training=False)
+        sizes, groups = design.sizes, self.groups(len(parameters), BLOCK_ROWS)
+        unpacked = [(self._unpack(parameters[g].detach()), statistics[g]) for g in groups]
+        # Months are cut into pieces of one length, the last of each padded with repeats, so that
+        # a block is a batch however large or small the months are.
+        length = int(np.clip(sizes.mean() // 4, 16, 256))
+        counts = -(-sizes // length)
+        months = np.repeat(np.arange(len(sizes)), counts)
+        firsts = length * (np.arange(len(months)) - (counts.cumsum() - counts)[months])
+        for piece in range(0, len(months), BLOCK_ROWS // length):
+            block = slice(piece, piece + BLOCK_ROWS // length)
+            positions, size = firsts[block, None] + np.arange(length), sizes[months[block], None]
+            batch = self.batch(design, months[block], np.minimum(positions, size - 1))
+            forecasts = torch.cat([self._forward(*group, batch, False) for group in unpacked])
+            real = torch.as_tensor(np.flatnonzero(positions < size), device=self.device)
+            yield slice(batch.rows[0], batch.rows[-1] + 1), forecasts[:, real]
 
     def _unpack(self, parameters: Tensor) -> list[Tensor]:
         """Each layer's parameters; the first weights as (features, members × width)."""
@@ -99,27 +122,30 @@ class Shape:
         for layer, width in enumerate(self.widths):
             mean, variance = (running[n].flatten().clone() for n in (layer, depth + layer))
             scale, shift = scales[layer].flatten(), shifts[layer].flatten()
-            hidden = functional.batch_norm(hidden.relu_(), mean, variance, scale, shift, training)
+            active = hidden.relu().view(1, members * width, -1)
+            hidden = functional.batch_norm(active, mean, variance, scale, shift, training)
             if training:
                 running[layer].copy_(mean.view(members, width))
                 running[depth + layer].copy_(variance.view(members, width))
-            # The first layer gives (rows, units); the others give (1, units, rows).
-            inputs = (hidden[0] if layer else hidden.T).unflatten(0, (members, width))
             weight = weights[layer + 1].unflatten(1, self.layers[layer + 1]).mT
-            hidden = torch.baddbmm(biases[layer + 1][:, :, None], weight, inputs).flatten(0, 1)[
-                None
-            ]
-        return hidden[0]
+            inputs = hidden.view(members, width, -1)
+            hidden = torch.baddbmm(biases[layer + 1][:, :, None], weight, inputs)
+        return hidden[:, 0]
 
 
 def _first_layer(weights: Tensor, bias: Tensor, batch: Batch) -> Tensor:
-    """Fold each month's macro terms into the weights, W_t = Σ_k x_tk W_k, then multiply once."""
-    months, rows, ranks = batch.ranks.shape
-    terms = batch.macro.shape[1]
+    """Fold each month's macro terms into the weights, W_t = Σ_k x_tk W_k, then multiply once.
+
+    The result is (units, rows). Later layers keep that layout, which spares them any transposing.
+    """
+    (months, _, ranks), terms = batch.ranks.shape, batch.macro.shape[1]
     products, industries = weights.split([terms * ranks, len(weights) - terms * ranks])
     folded = (batch.macro @ products.reshape(terms, -1)).view(months, ranks, -1)
-    offsets = functional.embedding(batch.dummy, functional.pad(industries, (0, 0, 0, 1)) + bias)
-    return torch.baddbmm(offsets.view(months, rows, -1), batch.ranks, folded).flatten(0, 1)
+    hidden = torch.bmm(folded.mT, batch.ranks.mT).transpose(0, 1).flatten(1)
+    # A last row, for those that set no dummy, lets the bias ride along.
+    effects = functional.pad(industries, (0, 0, 0, 1)) + bias
+    dummies = hidden.new_zeros(len(effects), hidden.shape[1]).scatter_(0, batch.dummy[None], 1.0)
+    return hidden.addmm_(effects.T, dummies)
 
 
 @dataclass(frozen=True, eq=False)

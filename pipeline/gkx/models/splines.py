@@ -20,7 +20,7 @@ TILE = 256
 
 @dataclass(frozen=True, eq=False)
 class SplineFit(Fit):
-    """`breaks` is (products, 5): minimum, quartiles, maximum. `coefficients` is not standardised."""
+    """`breaks` is (products, 5): minimum, quartiles, maximum. The coefficients are unscaled."""
 
     kind = "splines"
 

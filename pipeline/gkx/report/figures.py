@@ -51,7 +51,7 @@ def all_figures(study: Study, keys: Sequence[str], drawn: Sequence[Table]) -> di
 
 def _panels(table: Table, count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
     """A figure under the table's heading and over its note, with panels `height` inches high."""
-    columns, note = min(columns, count), textwrap.wrap(table.note, 150)
+    columns, note = min(columns, count), textwrap.wrap(table.note, 145)
     rows = ceil(count / columns)
     figure = Figure((WIDTH, rows * height + 0.5 + 0.11 * len(note)), layout="constrained")
     figure.suptitle(table.heading, fontsize=10, fontweight="bold")
@@ -79,7 +79,7 @@ def _r2(table: Table) -> Figure:
             bars = axes.bar(places + shift, shown, 0.4, color=colour, label=name)
             for bar, cut in zip(bars, shown > values, strict=True):
                 bar.set(hatch="///" if cut else None, edgecolor="white", linewidth=0)
-            axes.bar_label(bars, ["" if np.isnan(v) else f"{v:z.2f}" for v in values], fontsize=5)
+            axes.bar_label(bars, [_bar_text(value) for value in values], fontsize=5)
         axes.axhline(ours[-1], color=ORANGE, linestyle="--", linewidth=0.8, label="Training mean")
         axes.axhline(0, color="black", linewidth=0.5)
         axes.set(title=SAMPLES[table.frame[row, 0]], ylim=(bottom, top), ylabel="R², percent")
@@ -87,6 +87,12 @@ def _r2(table: Table) -> Figure:
         axes.set_xlim(-0.6, len(labels) - 0.4)
     panels[0].legend(loc="lower right", ncols=3)
     return figure
+
+
+def _bar_text(value: float) -> str:
+    """At most five characters, so that neighbours do not collide."""
+    digits = 0 if abs(value) >= 10 else 1 if value <= -1 else 2
+    return "" if np.isnan(value) else f"{value:z.{digits}f}"
 
 
 def _complexity(table: Table, measures: dict[str, str | None]) -> Figure:
@@ -110,6 +116,9 @@ def _top_characteristics(table: Table) -> Figure:
         axes.barh(top["acronym"], top[label], color=BLUE)
         axes.set(title=label, ylim=(count - 0.4, -0.6), xlim=(0, None))
         axes.tick_params(labelsize=6.5)
+        if not top[label].sum():
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "Uses none", ha="center", color="0.3", transform=axes.transAxes)
     return figure
 
 

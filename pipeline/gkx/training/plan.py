@@ -36,7 +36,8 @@ def check_characteristics(config: Config, names: Sequence[str]) -> None:
     absent = [name for name in config.model["ols3"].characteristics if name not in names]
     if absent:
         raise GkxError(
-            f"OLS-3 needs {', '.join(absent)}, which the panel lacks.{suggestion(absent[0], names)} "
+            f"OLS-3 needs {', '.join(absent)}, which the panel lacks."
+            f"{suggestion(absent[0], names)} "
             f"Choose others with 'model.ols3.characteristics=[...]', or leave ols3 out of models. "
             f"The panel has {', '.join(names)}."
         )
@@ -59,7 +60,7 @@ def windows(split: Split, panel: Panel) -> list[Window]:
             if not panel.between(part)[count].sum():
                 raise GkxError(
                     f"The data has a gap: test year {window.test_year} needs rows from "
-                    f"{month_text(part[0])} to {month_text(part[-1])}. Fill it, or change the split."
+                    f"{month_text(part[0])} to {month_text(part[-1])}. Fill it or change the split."
                 )
     return planned
 

@@ -61,7 +61,7 @@ def publish(out: Path, tasks: Sequence[Task], manifest: Mapping[str, Any]) -> No
 
 def _forecasts(task: Task, outcome: Outcome) -> pl.DataFrame:
     members = outcome.forecasts[1]["members"]
-    seeds = members.T if outcome.fit[0]["kind"] == "networks" else []
+    seeds = list(members.T) if outcome.fit[0]["kind"] == "networks" else []
     frame = task.panel.rows_between(task.window.test).select(
         "id",
         month_end(pl.col("month")).alias("month"),

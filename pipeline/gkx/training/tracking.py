@@ -1,4 +1,4 @@
-"""MLflow: a run per model and result, logged from the saved files in a step that can be repeated."""
+"""MLflow: a run per model and result, logged from saved files in a step that can be repeated."""
 
 import logging
 import os

@@ -28,8 +28,8 @@ def expanding(start: int, first_year: int, last_year: int, validation_years: int
     """For test year Y: train from month `start`, and validate on the years just before Y."""
     if (first_year - validation_years) * 12 <= start:
         raise GkxError(
-            f"Too few years for the split: testing from {first_year} after {validation_years} years "
-            f"of validation needs training data before {first_year - validation_years}, but the "
+            f"Too few years for the split: testing from {first_year} after {validation_years} "
+            f"validation years needs training data before {first_year - validation_years}, but the "
             f"study starts in {month_text(start)}. Set split.first_test_year to "
             f"{start // 12 + 1 + validation_years} or later, or lower split.validation_years."
         )
