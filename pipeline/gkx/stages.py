@@ -220,6 +220,7 @@ def _track(study: Study) -> None:
 def _raise_for(failures: Mapping[str, str], out: Path) -> None:
     if failures:
         raise GkxError(
-            f"{next(iter(failures.values()))}\nFailed: {', '.join(failures)}; see {out / 'failures'}. "
+            f"{next(iter(failures.values()))}\n"
+            f"Failed: {', '.join(failures)}; see {out / 'failures'}. "
             "Other models and finished windows are kept, so the same command resumes."
         )

@@ -121,39 +121,59 @@ def _text_batches(
     path: Path, skip: int, above: int, separator: str, width: int, columns: list[int]
 ) -> Iterator[pl.DataFrame]:
     names = [str(column) for column in range(width)]
-    uneven = []
+    options = (
+        pa.csv.ReadOptions(column_names=names, block_size=1 << 21),
+        # Empty lines are kept, so that rows keep their numbers.
+        pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        pa.csv.ConvertOptions(
+            include_columns=[names[column] for column in columns],
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=cells.MISSING,
+            strings_can_be_null=True,
+        ),
+    )
 
-    def on_uneven(row: pa.csv.InvalidRow) -> str:
-        if not row.text.replace(separator, "").strip():
-            return "skip"
-        uneven.append(row)
-        return "error"
+    def parse(block: bytes) -> pl.DataFrame:
+        # Arrow gets its own copy. Its threads abort the interpreter if they still hold a Python
+        # object when an error ends the program, which also rules out its streaming reader.
+        copy = pa.BufferOutputStream()
+        copy.write(block)
+        return pl.DataFrame(pa.csv.read_csv(copy.getvalue(), *options))
 
+    for block in _whole_lines(path, skip):
+        try:
+            batch = parse(block)
+        except pa.ArrowInvalid:
+            batch = parse(_evened(block, separator, width, path, above + 1))
+        above += len(batch)
+        yield batch
+
+
+def _whole_lines(path: Path, skip: int) -> Iterator[bytes]:
     with _open(path) as stream:
         stream.read(skip)
-        try:
-            reader = pa.csv.open_csv(
-                stream,
-                pa.csv.ReadOptions(column_names=names, block_size=BATCH_BYTES, use_threads=False),
-                # Empty lines are kept, so that rows keep their numbers.
-                pa.csv.ParseOptions(
-                    delimiter=separator, ignore_empty_lines=False, invalid_row_handler=on_uneven
-                ),
-                pa.csv.ConvertOptions(
-                    include_columns=[names[column] for column in columns],
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=cells.MISSING,
-                    strings_can_be_null=True,
-                ),
-            )
-            with reader:
-                yield from map(pl.DataFrame, reader)
-        except pa.ArrowInvalid as error:
-            if not uneven:
-                raise
-            row = uneven[0]
+        rest = b""
+        while more := stream.read(BATCH_BYTES):
+            block = rest + more
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1 or len(block)
+            rest = block[end:]
+            yield block[:end]
+        if rest:
+            yield rest
+
+
+def _evened(block: bytes, separator: str, width: int, path: Path, first_row: int) -> bytes:
+    """The block with its blank lines emptied. Any other line must have `width` cells."""
+    lines = []
+    for number, line in enumerate(block.splitlines(), first_row):
+        text = line.decode(errors="replace")
+        row = next(csv.reader([text], delimiter=separator), [])
+        blank = not "".join(row).strip()
+        if not blank and len(row) != width:
             raise GkxError(
-                f"{path}, row {above + row.number}: {row.actual_columns} cells where the header "
-                f"has {width} ({row.text[:60]!r}). If the file was cut off, get it again; "
-                "otherwise mend or delete that row."
-            ) from error
+                f"{path}, row {number}: {len(row)} cells where the header has {width} "
+                f"({text[:60]!r}). If the file was cut off, get it again; otherwise mend or "
+                "delete that row."
+            )
+        lines.append(b"\n" if blank else line + b"\n")
+    return b"".join(lines)
