@@ -1,3 +1,4 @@
+# persist: a stage that fails leaves the earlier results. push: stock-level rows may be licensed.
 vars:
   - out: results/dvc
 
@@ -17,7 +18,7 @@ stages:
     params:
       - ${out}/config.json: [panel]
     outs:
-      - ${out}/panel: {push: false}  # rows may be licensed
+      - ${out}/panel: {persist: true, push: false}
   fit:
     foreach: ${models}
     do:
@@ -28,10 +29,10 @@ stages:
         - ${out}/config.json:
             ["model.${item}", "code.${item}", experiment, split, importance, horizon, seed, device]
       outs:
-        - ${out}/fits/${item}
-        - ${out}/forecasts/${item}.parquet: {push: false}
-        - ${out}/windows/${item}.parquet
-        - ${out}/importance/${item}.parquet
+        - ${out}/fits/${item}: {persist: true}
+        - ${out}/forecasts/${item}.parquet: {persist: true, push: false}
+        - ${out}/windows/${item}.parquet: {persist: true}
+        - ${out}/importance/${item}.parquet: {persist: true}
   report:
     cmd: python -m gkx.dvc_stages report ${out}
     deps:

@@ -9,15 +9,23 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gkx
+from gkx import fingerprints
 from gkx.models import MODELS
 from gkx.months import month_number
-from support import settings_for
+from support import fit, settings_for
 
 
 def test_polars_and_pandas_frames_stand_in_for_files(frames, study):
     returns = frames["returns"].to_pandas().astype({"RET": object}).fillna("C")
     returns["date"] = pd.to_datetime(returns["date"].astype(str), format="%Y%m%d").dt.to_period("M")
-    data = frames | {"returns": returns.set_index(["PERMNO", "date"])}
+    data = {
+        "characteristics": frames["characteristics"]
+        .cast({"sic2": str})
+        .cast({"sic2": pl.Categorical})
+        .lazy(),
+        "returns": returns.set_index(["PERMNO", "date"]),
+        "macro": frames["macro"].to_pandas().set_index("yyyymm", drop=False),
+    }
     found = gkx.run("models=[enet]", **settings_for(data))
     assert found.forecasts("enet").equals(study.forecasts("enet"))
 
@@ -52,6 +60,22 @@ def test_mistakes_raise_one_kind_of_error(study):
         study.fit("rf", 1950)
     with pytest.raises(gkx.GkxError, match="no current results for nn9"):
         study.forecasts("nn9")
+
+
+def test_an_open_study_never_serves_a_later_runs_results(files):
+    first = fit(files, models=["ols"])
+    second = fit(files, models=["ols"], model={"ols": {"loss": "squared"}})
+    with pytest.raises(gkx.GkxError, match="refitted since"):
+        first.forecasts("ols")
+    fit(files, models=["mean"], split={"start": 1981})
+    with pytest.raises(gkx.GkxError, match="rebuilt since"):
+        second.panel.design(range(10**6))
+
+
+def test_code_edited_after_the_import_is_refused(files, monkeypatch):
+    monkeypatch.setitem(fingerprints._SOURCES, fingerprints.PACKAGE / "models" / "ols.py", b"old")
+    with pytest.raises(gkx.GkxError, match="Restart Python"):
+        fit(files, models=["ols"])
 
 
 def test_a_newer_format_is_refused(study):

@@ -33,6 +33,7 @@ def test_the_stages_one_by_one_equal_a_run(files, study, capsys):
         ("data.macro=", "data.macro is not set"),
         ("data.returns=bad/no_column.csv", "lacks a column: ret or mthret"),
         ("data.characteristics=bad/no_bm.csv", "OLS-3 needs bm"),
+        ("data.characteristics=bad/empty_bm.csv", "OLS-3 needs bm"),
         ("data.characteristics=bad/late.csv", "Set split.first_test_year to 1990 or later"),
         ("data.macro=bad/short.csv", "split.last_test_year=1988"),
         ("model.rf.tress=5", "no setting model.rf.tress. Did you mean model.rf.trees?"),
@@ -47,6 +48,7 @@ def test_the_stages_one_by_one_equal_a_run(files, study, capsys):
         ("experiment=fast", "Choose from demo, paper, quick"),
         ("--out", "name=value"),
         ("horizon=12", "horizon cannot be 12"),
+        ("split.start=1957.03", "split.start cannot be 1957.03"),
         ("split.start=soon", "split.start must be a month"),
         ("split.validation_years=40", "Too few years"),
         ("split.first_test_year=1995", "Too few years"),
@@ -64,6 +66,7 @@ def test_bad_input_is_named_and_leaves_earlier_results_whole(
     bad = {
         "no_column": frames["returns"].drop("RET"),
         "no_bm": frames["characteristics"].drop("bm"),
+        "empty_bm": frames["characteristics"].with_columns(bm=None),
         "late": frames["characteristics"].filter(frames["characteristics"]["DATE"] > 19870000),
         "short": frames["macro"].head(-6),
     }
@@ -79,11 +82,26 @@ def test_bad_input_is_named_and_leaves_earlier_results_whole(
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["report", "split.last_test_year=1988"], "fitted with split.last_test_year=1989"),
+        (["track", "model.rf.trees=9"], "fitted with model.rf.trees=4"),
+        (["fit", "split.start=1950"], "was built with"),
+    ],
+)
+def test_a_setting_that_cannot_take_effect_is_refused(arguments, message, study, capsys):
+    shutil.copytree(study.out, "out")
+    assert main([*arguments, "out=out"]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
         (["rnu"], "Did you mean run?"),
         (["run"], "data.characteristics is not set"),
         (["report"], "There is no study in"),
         (["ui"], "There is no mlflow.db"),
         (["demo", "data.macro=a.csv"], "add data=gkx"),
+        (["demo", "models=[ols]", "report.models=[rf]"], "report.models names rf"),
         (["demo", "out=."], "is not a gkx panel"),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import ROOT, arguments_for, shell
+from support import ROOT, arguments_for, shell, snapshot
 
 TRACKED = ["conf", "pipeline", "dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", ".gitignore"]
 
@@ -52,10 +52,16 @@ def test_the_pipeline_reruns_only_what_changed(files, study, monkeypatch, tmp_pa
     returns.write_text("".join([lines[0], *lines[2:]]))
     assert stages_run("repro") == everything
 
+    before = snapshot("results/dvc")
+    returns.write_text("".join([*lines, "1,soon,0.1,1\n"]))
+    with pytest.raises(AssertionError, match="'soon' is not a date"):
+        stages_run("repro")
+    assert snapshot("results/dvc") == before
+
 
 def test_nothing_phones_home_and_no_rows_are_pushed():
     assert shell("dvc", "config", "--project", "core.analytics", cwd=ROOT).strip() == "false"
     stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
     outputs = [*stages["panel"]["outs"], *stages["fit"]["do"]["outs"]]
     with_rows = [output for output in outputs if re.search("panel|forecasts", str(output))]
-    assert [list(output.values()) for output in with_rows] == [[{"push": False}]] * 2
+    assert [flags["push"] for output in with_rows for flags in output.values()] == [False, False]

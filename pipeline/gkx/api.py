@@ -9,6 +9,7 @@ import polars as pl
 from gkx import messages, stages
 from gkx.compose import compose, flatten
 from gkx.config import INPUTS
+from gkx.errors import GkxError
 from gkx.panel import simulated
 from gkx.study import Study
 
@@ -34,8 +35,9 @@ def run(*overrides: str, **settings: Any) -> Study:
     if "data.source" in values:
         values["data"] = values.pop("data.source")
     for name in INPUTS:
-        if hasattr(values.get(f"data.{name}"), "columns"):
-            frames[name], values[f"data.{name}"] = _polars(values[f"data.{name}"]), None
+        setting = f"data.{name}"
+        if hasattr(type(values.get(setting)), "columns"):
+            frames[name], values[setting] = _polars(values[setting], setting), None
     with messages.shown():
         return stages.run(compose(overrides, values), frames)
 
@@ -50,10 +52,13 @@ def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]
     return simulated.write(config.data, Path(folder).expanduser(), "csv")
 
 
-def _polars(frame: Any) -> pl.DataFrame:
+def _polars(frame: Any, setting: str) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect()
-    frame = frame.reset_index() if any(frame.index.names) else frame
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise GkxError(f"The frame given as {setting} has two columns named {repeated}. Keep one.")
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     # Arrow takes neither pandas periods nor columns that mix numbers with codes such as "C".
     loose = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
     return pl.from_pandas(frame.astype(dict.fromkeys(loose, "string")))

@@ -168,7 +168,9 @@ def _validated(kind: type[T], content: Any, prefix: str) -> T:
 
 
 def _message(error: Mapping[str, Any], prefix: str) -> str:
-    name = prefix + "".join(f"{step}." for step in error["loc"] if isinstance(step, str))
+    # A location also holds list positions and, for a union, the type that was tried.
+    steps = (step for step in error["loc"] if isinstance(step, str) and step not in ("str", "int"))
+    name = prefix + "".join(f"{step}." for step in steps)
     if error["type"] == "value_error":
         return f"{name}{error['ctx']['error']}."
     if error["type"] == "unexpected_keyword_argument":

@@ -13,8 +13,9 @@ from dvc.utils.serialize import load_yaml
 from gkx import fingerprints, stages, storage
 from gkx.cli import guarded
 from gkx.compose import compose
-from gkx.config import INPUTS, Config
+from gkx.config import INPUTS, Config, Files, Report
 from gkx.errors import GkxError, suggestion
+from gkx.panel_stage import panel_settings
 from gkx.training import plan
 from gkx.training.tasks import code_fingerprint
 
@@ -42,19 +43,23 @@ def configure(out: str) -> None:
     files = {f"data.{name}": parameters["inputs"][name] for name in INPUTS}
     for override in overrides:
         # DVC would not see a model or a file that is named only here.
-        if override.partition("=")[0].lstrip("+") in (*values, *files):
+        if override.partition("=")[0].lstrip("+") in (*values, *files, "data"):
             raise GkxError(
                 f"{override} cannot be among the overrides. Set experiment, models and inputs at "
                 "the top of params.yaml, and out in dvc.yaml."
             )
-    if named := {key: path for key, path in files.items() if path != SIMULATED}:
-        values |= {"data": "gkx", **named}
+    if SIMULATED not in files.values():
+        values |= {"data": "gkx", **files}
+    elif set(files.values()) == {SIMULATED}:
+        values["data"] = "simulated"
+    else:
+        raise GkxError(f"params.yaml must name all three inputs, or leave all at {SIMULATED}.")
     config = compose(overrides, values)
     plan.check_settings(config)
     publishing = plan.publishing_fingerprint()
     code = {key: fingerprints.of_values(code_fingerprint(key), publishing) for key in config.model}
     code["report"] = fingerprints.of_code("gkx.report.write")
-    derived = {"panel": stages.panel_settings(config), "code": code}
+    derived = {"panel": panel_settings(config), "code": code}
     storage.write_json(Path(out, "config.json"), config.plain() | derived)
 
 
@@ -64,7 +69,16 @@ def run_stage(stage: str, out: str, model: str | None = None) -> None:
     content = storage.read_json(Path(out, "config.json"))
     del content["panel"], content["code"]
     config = Config.of(content)
-    getattr(stages, stage)(replace(config, models=(model,)) if model else config)
+    if stage == "panel":
+        return stages.panel(config, for_fitting=True)
+    if model:
+        config = replace(config, models=(model,), report=Report(None))
+    if isinstance(config.data, Files):
+        # DVC has checked the panel against the files, so they need not be read again.
+        config = replace(
+            config, data=replace(config.data, characteristics=None, returns=None, macro=None)
+        )
+    getattr(stages, stage)(config)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from gkx.errors import GkxError
+
 PACKAGE = Path(__file__).parent
+# Read as the program starts, so that hashes describe the code that it runs.
+_SOURCES = {path: path.read_bytes() for path in PACKAGE.rglob("[a-z_]*.py")}
 
 # The libraries that can move a number, by import name, with the distributions that supply them.
 _LIBRARIES = {
@@ -45,6 +49,13 @@ def of_code(*modules: str) -> str:
     return of_values({name: content for name, content in seen.items() if content})
 
 
+def require_unchanged_code() -> None:
+    """After an edit, a notebook may be running the old code, the new, or some of each."""
+    for path, source in _SOURCES.items():
+        if not path.is_file() or path.read_bytes() != source:
+            raise GkxError(f"{path} has changed since gkx was imported. Restart Python.")
+
+
 @cache
 def _inspect(name: str) -> tuple[str, tuple[str, ...]]:
     """A module's hash or a library's version, and the names that it imports."""
@@ -54,9 +65,9 @@ def _inspect(name: str) -> tuple[str, tuple[str, ...]]:
         return " ".join(sorted({distribution.version for distribution in found})), ()
     stem = PACKAGE.joinpath(*rest)
     path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if not rest or not path.is_file():
+    if not rest or path not in _SOURCES:
         return "", ()
-    tree = ast.parse(path.read_bytes())
+    tree = ast.parse(_SOURCES[path])
     imported: list[str] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,28 +1,19 @@
 """The four stages of a study. The command line, DVC and `gkx.run` all call these."""
 
 import logging
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import polars as pl
 from filelock import FileLock, Timeout
 
 from gkx import fingerprints
-from gkx.compose import compose
-from gkx.config import INPUTS, Config, Simulated, plain
+from gkx.compose import compose, flatten
+from gkx.config import Config
 from gkx.errors import GkxError
-from gkx.inputs.table import Source
-from gkx.panel import simulated
-from gkx.panel.build import Inputs, build
-from gkx.panel.store import DESCRIPTION, Panel
+from gkx.panel_stage import Frames, ensure_panel
 from gkx.study import Study
 from gkx.training import plan, results, tracking, trainer
-
-# Data frames that stand in for input files, by the name of the setting.
-Frames = Mapping[str, pl.DataFrame]
 
 log = logging.getLogger("gkx")
 
@@ -32,17 +23,21 @@ def run(config: Config, frames: Frames | None = None) -> Study:
     with _exclusive(config.folder):
         failures = _fit(config, frames or {})
         study = Study(config.folder)
-        summary = _report(config, study) if study.models else None
-        _track(study)
+        keys = config.report.models or study.models
+        keys = [key for key in keys if key in study.models or key not in failures]
+        try:
+            summary = _report(study, keys) if keys else None
+        finally:
+            _track(study)
     if summary:
         log.info("\n%s\n\nResults are in %s. Compare the models with `gkx ui`.", summary, study.out)
     _raise_for(failures, config.folder)
     return study
 
 
-def panel(config: Config) -> None:
+def panel(config: Config, *, for_fitting: bool = False) -> None:
     with _exclusive(config.folder):
-        _panel(config, {}, for_fitting=False)
+        ensure_panel(config, {}, for_fitting=for_fitting)
 
 
 def fit(config: Config) -> None:
@@ -58,7 +53,7 @@ def fit(config: Config) -> None:
 def report(config: Config) -> None:
     study = _fitted(config)
     with _exclusive(config.folder):
-        summary = _report(config, study)
+        summary = _report(study, config.report.models or _named(config, study))
     log.info("%s\n\nTables and figures are in %s.", summary, study.out)
 
 
@@ -68,16 +63,6 @@ def track(config: Config) -> None:
 
 def ui(config: Config) -> None:
     tracking.serve(config.ui.port)
-
-
-def panel_settings(config: Config) -> dict[str, Any]:
-    """What the panel depends on, beside the content of the input files."""
-    modules = ["gkx.panel.build"] + ["gkx.panel.simulated"] * isinstance(config.data, Simulated)
-    return {
-        "data": {name: value for name, value in plain(config.data).items() if name not in INPUTS},
-        "period": [config.split.period.start, config.split.period.stop],
-        "code": fingerprints.of_code(*modules),
-    }
 
 
 @contextmanager
@@ -91,103 +76,11 @@ def _exclusive(out: Path) -> Iterator[None]:
         yield
 
 
-def _sources(config: Config, frames: Frames) -> dict[str, Source]:
-    sources: dict[str, Source] = dict(frames)
-    for name in INPUTS:
-        if name in frames:
-            continue
-        if not getattr(config.data, name):
-            raise GkxError(
-                f"data.{name} is not set. A study needs data.characteristics=FILE, "
-                "data.returns=FILE and data.macro=FILE; `gkx demo` needs none."
-            )
-        sources[name] = path = Path(getattr(config.data, name)).expanduser()
-        if not path.is_file():
-            raise GkxError(f"data.{name}: there is no file {path}. Check the path.")
-    return sources
-
-
-def _panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
-    """The panel for these settings. A new one replaces the old only once it is complete and,
-    `for_fitting`, has passed the checks, so that bad input leaves the study as it was."""
-    folder, simulate = config.folder / "panel", isinstance(config.data, Simulated)
-    built = Panel(folder) if (folder / DESCRIPTION).is_file() else None
-    if not built and folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise GkxError(f"{folder} is not a gkx panel. Move it, or choose another out=.")
-
-    def check(candidate: Panel) -> Panel:
-        if for_fitting:
-            plan.check_characteristics(config, candidate.characteristics)
-            plan.windows(config.split, candidate)
-        return candidate
-
-    if built and not (simulate or frames or any(getattr(config.data, name) for name in INPUTS)):
-        if (lag := built.description["macro_lag"]) != config.data.macro_lag:
-            raise GkxError(
-                f"The panel in {config.folder} has data.macro_lag={lag}. "
-                "Give that value, or name the input files so that the panel can be rebuilt."
-            )
-        log.info("No input files are named, so the panel in %s is used as it is.", config.folder)
-        return check(built)
-
-    sources = {} if simulate else _sources(config, frames)
-    files = {n: fingerprints.of_file(path) for n, path in sources.items() if isinstance(path, Path)}
-    key = None if frames else fingerprints.of_values(panel_settings(config), files)
-    if built and key and built.description["key"] == key:
-        return check(built)
-
-    with _replacing(folder) as staging:
-        log.info("Building the panel%s.", " of a simulated market" if simulate else "")
-        if simulate:
-            sources = dict(simulated.write(config.data, staging / "market", "parquet"))
-        inputs = Inputs.open(**sources)
-        if for_fitting:
-            plan.check_characteristics(config, inputs.names)
-        build(inputs, staging, config.split.period, config.data.macro_lag, key)
-        shutil.rmtree(staging / "market", ignore_errors=True)
-        _describe(check(Panel(staging)))
-    return Panel(folder)
-
-
-@contextmanager
-def _replacing(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `folder` if the block succeeds."""
-    work = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(work, ignore_errors=True)
-    (work / "new").mkdir(parents=True)
-    try:
-        yield work / "new"
-        if folder.exists():
-            folder.rename(work / "old")
-        (work / "new").rename(folder)
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
-
-
-def _describe(built: Panel) -> None:
-    facts = built.description
-    log.info(
-        "Panel%s: %s rows of %s stocks, %s to %s; %d characteristics, %d industries.",
-        *(" (simulated)" * built.simulated, f"{facts['rows']:,}", f"{facts['stocks']:,}"),
-        *(facts["first_month"], facts["last_month"]),
-        *(len(built.characteristics), len(facts["industries"])),
-    )
-    remarks = {
-        "rows_without_return": "rows have no return, and are not fitted or scored",
-        "months_without_return": "months have no return at all",
-        "rows_outside_returns": "rows before the first return or after the last are left out",
-    }
-    for name, remark in remarks.items():
-        if facts[name]:
-            log.info("  %s %s.", f"{facts[name]:,}", remark)
-    if facts["absent"] and not built.simulated:
-        log.info("  Absent from the file: %s.", ", ".join(facts["absent"]))
-
-
 def _fit(config: Config, frames: Frames) -> dict[str, str]:
+    fingerprints.require_unchanged_code()
     plan.check_settings(config)
-    built, out = _panel(config, frames, for_fitting=True), config.folder
-    jobs = plan.jobs(config, built, defaults=compose([f"experiment={config.experiment}"]))
+    built, out = ensure_panel(config, frames, for_fitting=True), config.folder
+    jobs = plan.jobs(config, built, defaults=_defaults(config))
     saved = Study(out).manifests
     for key, job in list(jobs.items()):
         same = saved.get(key, {}).get("result") == job.manifest["result"]
@@ -199,17 +92,38 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
     return trainer.run(out, jobs)
 
 
+def _defaults(config: Config) -> Config:
+    return compose([f"experiment={config.experiment}"])
+
+
 def _fitted(config: Config) -> Study:
+    """The saved study. A setting that it was not fitted with is refused rather than ignored."""
     study = Study(config.folder)
     if not study.models and not study.failures:
         raise GkxError(f"The panel in {study.out} has no fitted model. Run `gkx fit`.")
+    given, usual = dict(flatten(config.plain())), dict(flatten(_defaults(config).plain()))
+    given["split.start"] = usual["split.start"]  # the data may begin later than was asked for
+    for key in set(config.models) & set(study.models):
+        manifest = study.manifests[key]
+        saved = {"split": manifest["split"], "seed": manifest["seed"]}
+        for name, value in flatten(saved | {"model": {key: manifest["settings"]}}):
+            if given.get(name) not in (usual.get(name), value):
+                raise GkxError(
+                    f"{study.out} was fitted with {name}={value}, not {given[name]}. Use `gkx run` "
+                    "to change that; it reuses every window that it can."
+                )
     return study
 
 
-def _report(config: Config, study: Study) -> str:
+def _named(config: Config, study: Study) -> Sequence[str]:
+    """`models` if it was set; by default, every model that has finished."""
+    return study.models if set(config.models) == set(config.model) else config.models
+
+
+def _report(study: Study, keys: Sequence[str]) -> str:
     from gkx.report import write  # Matplotlib loads slowly
 
-    return write.write_report(study, list(config.report.models or study.models))
+    return write.write_report(study, keys)
 
 
 def _track(study: Study) -> None:

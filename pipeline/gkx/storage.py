@@ -62,8 +62,15 @@ def write_frame(path: Path, frame: pl.DataFrame, *, simulated: bool) -> None:
         frame.write_parquet(file, metadata={"gkx": _stamped({"simulated": simulated})})
 
 
-def read_frame(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
-    return pl.read_parquet(path, columns=columns, glob=False)
+def read_frame(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path, glob=False)
+    except pl.exceptions.ComputeError as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> GkxError:
+    return GkxError(f"{path} is damaged ({error}). Delete it and run the study again.")
 
 
 def _stamped(content: Mapping[str, Any]) -> str:
@@ -74,7 +81,7 @@ def _checked(text: str, path: Path) -> dict[str, Any]:
     try:
         content = json.loads(text)
     except ValueError as error:
-        raise GkxError(f"{path} is damaged ({error}). Delete it and run again.") from error
+        raise _damaged(path, error) from error
     if content.pop("format", FORMAT) > FORMAT:
         raise GkxError(f"{path} was written by a newer gkx. Upgrade gkx to open it.")
     return content

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """The results in one output folder, as they were when it was opened.
+    """The results in one output folder. Reading what a later run has replaced raises an error.
 
     A study has one panel and one split: those of the latest fit. Models that were fitted on other
     data or another split keep their files but are left out, and listed in `outdated`.
@@ -108,5 +108,11 @@ class Study:
             raise GkxError(
                 f"{self.out} has no current results for {key}.{suggestion(key, self.models)} "
                 f"It has {', '.join(self.models) or 'none'}."
+            )
+        path = results.manifest_path(self.out, key)
+        if not path.is_file() or storage.read_json(path)["result"] != self.manifests[key]["result"]:
+            raise GkxError(
+                f"{key} in {self.out} has been refitted since this Study was opened. Open it "
+                "again; to keep two variants, give each its own out."
             )
         return storage.read_frame(results.frame_path(self.out, name, key))

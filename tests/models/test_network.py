@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -38,9 +38,7 @@ def test_outputs_and_gradients(widths):
     vectors = generator.normal(0, 0.5, (3, sum(shape.sizes)))
     parameters = shape.tensor(vectors).requires_grad_()
     statistics = shape.tensor(np.tile(shape.initial(generator)[1], (3, 1)))
-    months, positions = next(
-        network.draw_batches(design, model_settings("nn1", **SMALL), generator)
-    )
+    months, positions = next(network.draw_epoch(design, model_settings("nn1", **SMALL), generator))
     rows = (design.offsets[months, None] + positions).ravel()
     batch = shape.batch(design, months, positions)
     outputs = shape.forward(parameters, statistics, batch, training=True)
@@ -71,10 +69,9 @@ def train_alone(settings, samples, seed, rate, l1):
         torch.tensor(training.weight / training.weight.mean()),
     )
     stream = CONTEXT.generator(network.BATCH_STREAM)
-    batches = network.draw_batches(training.design, settings, stream)
     best = (np.inf, 0, None)
     for epoch in range(1, settings.epochs + 1):
-        for months, positions in islice(batches, int(np.ceil(len(z) / settings.batch_size))):
+        for months, positions in network.draw_epoch(training.design, settings, stream):
             rows = (training.design.offsets[months, None] + positions).ravel()
             optimiser.zero_grad()
             loss = (weight[rows] * (net.train()(z[rows])[:, 0] - y[rows]) ** 2).mean()
@@ -111,13 +108,13 @@ def test_the_stack_trains_like_separate_networks_with_their_own_early_stops():
     assert not np.allclose(*forecasts[best].T, atol=1e-3)
 
 
-def test_every_row_is_equally_likely_in_a_batch():
-    design = problem(months=5, stocks=10)[0].design
-    batches = network.draw_batches(design, model_settings("nn1"), np.random.default_rng(0))
-    rows = np.concatenate(
-        [design.offsets[m, None] + p for m, p in islice(batches, 2000)], axis=None
-    )
-    assert_allclose(np.bincount(rows), len(rows) / design.n_rows, rtol=0.1)
+def test_an_epoch_draws_every_row_once_on_average():
+    design, generator = problem(months=5, stocks=40)[0].design, np.random.default_rng(0)
+    settings = model_settings("nn1", batch_months=3)
+    epochs = [list(network.draw_epoch(design, settings, generator)) for _ in range(1000)]
+    assert len(epochs[0]) >= 20
+    rows = [design.offsets[months, None] + places for epoch in epochs for months, places in epoch]
+    assert_allclose(np.bincount(np.ravel(rows)), 1000, rtol=0.2)
 
 
 def test_collapsed_seeds_are_counted():

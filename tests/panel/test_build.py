@@ -106,8 +106,17 @@ def test_delisting_returns_are_compounded_once_and_codes_are_missing():
     assert_allclose(target, [-0.453, -0.303, np.nan, 0.196])
 
 
+def test_a_delisting_on_its_own_row_is_matched_by_month():
+    delisting = pl.DataFrame({"permno": [2], "DATE": ["1990-04-12"], "DLRET": [-0.5]})
+    returns = pl.concat([pl.DataFrame(RETURNS), delisting], how="diagonal")
+    assert_allclose(
+        panel_of(CHARACTERISTICS, returns).rows["target"], [0.097, 0.197, 0.296, -0.304]
+    )
+
+
 def test_the_ciz_layout_gives_the_same_panel():
     ciz = pl.DataFrame(RETURNS).rename({"DATE": "MthCalDt", "RET": "MthRet"})
+    ciz = ciz.with_columns(DLRET=-0.3)  # MthRet holds it already
     expected = panel_of(CHARACTERISTICS, RETURNS).fingerprint
     assert panel_of(CHARACTERISTICS, ciz).fingerprint == expected
 
@@ -127,7 +136,7 @@ def test_identical_rows_collapse_and_conflicting_ones_are_refused():
     ("changes", "message"),
     [
         ({"macro_frame": macro([1, 2, 3])}, "no Rfree for 1990-04"),
-        ({"macro_frame": macro([3, 4])}, "for 1990-02, which the returns of 1990-03 need"),
+        ({"macro_frame": macro([3, 4])}, "for 1990-02, which .* split.start=1990-04"),
         ({"macro_frame": macro().with_columns(pl.col("Rfree") * 100)}, "not percent"),
         ({"returns": RETURNS | {"RET": [1.0, -5.2, 3.0, 4.0]}}, "row 2, column RET.*percent"),
         ({"returns": RETURNS | {"permno": [7, 8, 7, 8]}}, "No stock-month"),

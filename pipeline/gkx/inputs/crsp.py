@@ -10,7 +10,6 @@ MISSING_NUMBERS = [-44.0, -55.0, -66.0, -77.0, -88.0, -99.0]
 
 
 def open_table(source: Source) -> Table:
-    # CIZ's MthRet already holds the delisting return, and comes without a DLRET.
     required = {"id": ["permno"], "date": ["date", "mthcaldt", "yyyymm"], "ret": ["ret", "mthret"]}
     return Table(source, "data.returns", required, {"dlret": ["dlret"]}, MISSING_LETTERS)
 
@@ -18,14 +17,18 @@ def open_table(source: Source) -> Table:
 def read(table: Table) -> pl.DataFrame:
     """`id`, `month` and the decimal `total` return: (1 + RET)(1 + DLRET) − 1, or whichever of the
     two exists. Rows with neither are left out."""
-    parts = [column for column in ("ret", "dlret") if column in table.columns]
-    frame = table.read().with_columns(pl.col(parts).replace(MISSING_NUMBERS, None))
-    for part in parts:
+    frame = table.read()
+
+    def returns(column: str) -> pl.DataFrame:
+        rows = frame.select("row", "id", "month", pl.col(column).replace(MISSING_NUMBERS, None))
         problem = "{} is a loss of more than 100%. Returns must be decimals (0.05), not percent."
-        table.refuse(frame, part, pl.col(part) < -1, problem)
-    total = pl.col("ret")
-    if "dlret" in parts:
-        delisting = pl.col("dlret")
-        total = pl.coalesce((1 + total) * (1 + delisting) - 1, total, delisting)
-    frame = frame.select("row", "id", "month", total=total).drop_nulls("total")
-    return collapse(frame, table.name).drop("row")
+        table.refuse(rows, column, pl.col(column) < -1, problem)
+        return collapse(rows.drop_nulls(column), table.name).drop("row")
+
+    # CIZ's MthRet already holds the delisting return.
+    if "dlret" not in table.columns or table.heading("ret").lower() == "mthret":
+        return returns("ret").rename({"ret": "total"})
+    # A delisting may stand on a row of its own, dated within the month.
+    both = returns("ret").join(returns("dlret"), on=["id", "month"], how="full", coalesce=True)
+    compounded = (1 + pl.col("ret")) * (1 + pl.col("dlret")) - 1
+    return both.select("id", "month", total=pl.coalesce(compounded, "ret", "dlret"))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+from polars import selectors
 
 from gkx.errors import GkxError
 from gkx.inputs import cells, dates, formats
@@ -76,9 +77,12 @@ class Table:
         month = pl.col("date").replace_strict(spellings, months, return_dtype=pl.Int32)
         return frame.with_columns(month=month).drop("date")
 
+    def heading(self, column: str) -> str:
+        """A column's name in the file."""
+        return self._header.names[self._positions[column]].strip()
+
     def fault(self, row: int, column: str, problem: str) -> GkxError:
-        written = self._header.names[self._positions[column]].strip()
-        return GkxError(f"{self.name}, row {row}, column {written}: {problem}")
+        return GkxError(f"{self.name}, row {row}, column {self.heading(column)}: {problem}")
 
     def refuse(self, frame: pl.DataFrame, column: str, wrong: pl.Expr, problem: str) -> None:
         """Raise for the first row where `wrong` holds; `{}` in `problem` stands for its value."""
@@ -108,6 +112,7 @@ class Table:
 
     def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
         numeric = [column for column in self.columns if column != "date"]
+        batch = batch.with_columns((selectors.categorical() | selectors.enum()).cast(pl.String))
         plain = batch.select(pl.col(numeric).cast(pl.Float64, strict=False))
         for column in numeric:
             unread = plain[column].null_count() > batch[column].null_count()

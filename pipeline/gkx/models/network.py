@@ -5,7 +5,7 @@ each has its own rate, penalty and stopping time.
 """
 
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from gkx.panel.sample import Sample
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 # A member has collapsed if its validation forecasts spread less than this within months.
 COLLAPSED = 1e-5
+# A small sample gets smaller batches. With only a step or two an epoch, training would stop before
+# the normalisations' running statistics had settled.
+MIN_STEPS = 20
 BATCH_STREAM, WEIGHT_STREAM = 0, 1
 
 
@@ -62,16 +65,17 @@ def train(
     return Tuned(fit, float(errors[best]), size, details)
 
 
-def draw_batches(
+def draw_epoch(
     design: Design, settings: Network, generator: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Months drawn in proportion to their size, and equally many positions within each, all with
-    replacement. Every row is thus equally likely."""
-    size = min(settings.batch_size, max(design.n_rows, 2))
+    """Batches of months, drawn in proportion to their size, and equally many positions within each,
+    all with replacement. Every row is thus equally likely."""
+    size = max(2, min(settings.batch_size, design.n_rows // MIN_STEPS))
     count, sizes = min(settings.batch_months, size), design.sizes
-    while True:
+    shape = count, size // count
+    for _ in range(0, design.n_rows, shape[0] * shape[1]):
         months = generator.choice(len(sizes), count, p=sizes / design.n_rows)
-        yield months, generator.integers(sizes[months, None], size=(count, size // count))
+        yield months, generator.integers(sizes[months, None], size=shape)
 
 
 class _Stack:
@@ -117,10 +121,9 @@ def _stop_early(
     parameters, statistics = stack.parameters.clone(), stack.statistics.clone()
     running = np.arange(len(parameters))
     least, best_epoch = np.full(len(running), np.inf), np.zeros_like(running)
-    batches = draw_batches(training.design, settings, context.generator(BATCH_STREAM))
-    steps = -(-training.design.n_rows // settings.batch_size)
+    generator = context.generator(BATCH_STREAM)
     for epoch in range(1, settings.epochs + 1):
-        for months, positions in islice(batches, steps):
+        for months, positions in draw_epoch(training.design, settings, generator):
             stack.step(training, months, positions)
         errors = _errors(stack.shape, stack.parameters, stack.statistics, validation)
         gained = np.flatnonzero(errors < least[running])

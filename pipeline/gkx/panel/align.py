@@ -33,8 +33,10 @@ def calendar(
     absent = [name for name in predictors.columns if first[name] is None]
     what = ", ".join(name.removeprefix("macro_") for name in absent) or "Rfree"
     when = first["month"] - (1 + lag if absent else 0)
-    if first["month"] == frame["month"][0]:
-        fix = "set a later split.start"
+    # Suggest whichever cut keeps more of the data.
+    last = gaps["month"][-1]
+    if frame["month"][-1] - last > first["month"] - frame["month"][0]:
+        fix = f"set split.start={month_text(last + 1)}"
     else:
         fix = f"set split.last_test_year={first['month'] // 12 - 1}"
     raise GkxError(

@@ -26,7 +26,7 @@ from gkx.panel import align
 from gkx.panel.design import NO_INDUSTRY
 from gkx.panel.moments import month_moments
 from gkx.panel.ranks import rank_month
-from gkx.panel.store import DESCRIPTION
+from gkx.panel.store import ARRAYS, DESCRIPTION
 
 ROW_COLUMNS = ["id", "month", "industry", "market_cap", "target"]
 
@@ -88,13 +88,20 @@ def build(inputs: Inputs, folder: Path, period: range, macro_lag: int, key: str 
         "rows_outside_returns": left_out,
         "months_without_return": int((months["labelled"] == 0).sum()),
         "stocks": rows["id"].n_unique(),
+        "start": period.start,
         "macro_lag": macro_lag,
         "macro": list(welch_goyal.PREDICTORS),
         "characteristics": inputs.names,
         "absent": [name for name in published.characteristics() if name not in inputs.names],
+        "empty": _never_observed(inputs.names, folder),
         "industries": codes.tolist(),
     }
     storage.write_json(folder / DESCRIPTION, description)
+
+
+def _never_observed(names: list[str], folder: Path) -> list[str]:
+    always = np.bitwise_and.reduce(np.load(folder / "missing.npy", mmap_mode="r"), axis=0)
+    return [name for name, empty in zip(names, np.unpackbits(always), strict=False) if empty]
 
 
 def _extent(frame: pl.DataFrame) -> str:
@@ -136,8 +143,7 @@ def _write_months(
     # Idle BLAS threads would spin while Polars ranks the next month.
     with ExitStack() as stack, threadpool_limits(1, "blas"):
         writers = {
-            name: stack.enter_context(_ArrayWriter(folder / f"{name}.npy"))
-            for name in ("ranks", "missing", "cross", "industry")
+            name: stack.enter_context(_ArrayWriter(folder / f"{name}.npy")) for name in ARRAYS
         }
         for (rows, ranked), macro in zip(months, calendar.drop("risk_free").rows(), strict=True):
             ranks = ranked.to_numpy(order="c", writable=True)

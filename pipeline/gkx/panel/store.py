@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from gkx import storage
+from gkx.errors import GkxError
 from gkx.panel.design import NO_INDUSTRY, Design
 from gkx.panel.moments import MonthlyMoments
 from gkx.panel.sample import Sample
 
 DESCRIPTION = "panel.json"
+ARRAYS = ("ranks", "missing", "cross", "industry")
 
 
 class Panel:
@@ -35,10 +37,15 @@ class Panel:
         self.months = storage.read_frame(folder / "months.parquet")
         self._offsets = _offsets(self.months["rows"].to_numpy())
 
+    @property
+    def observed(self) -> list[str]:
+        """The characteristics that have at least one value."""
+        return [name for name in self.characteristics if name not in self.description["empty"]]
+
     @cached_property
     def rows(self) -> pl.DataFrame:
         """`id`, `month`, `industry`, `market_cap` and `target` of every row."""
-        return storage.read_frame(self.folder / "rows.parquet")
+        return storage.read_frame(self._path("rows.parquet"))
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -95,7 +102,17 @@ class Panel:
         return slice(int(self._offsets[span.start]), int(self._offsets[span.stop]))
 
     def _mapped(self, name: str) -> np.ndarray:
-        return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+        return np.asarray(np.load(self._path(f"{name}.npy"), mmap_mode="r"))
+
+    def _path(self, name: str) -> Path:
+        if storage.read_json(self.folder / DESCRIPTION)["fingerprint"] != self.fingerprint:
+            raise GkxError(f"{self.folder} has been rebuilt since it was opened. Open it again.")
+        return self.folder / name
+
+
+def is_whole(folder: Path) -> bool:
+    names = ["months.parquet", "rows.parquet", *(f"{name}.npy" for name in ARRAYS)]
+    return all((folder / name).is_file() for name in names)
 
 
 def _offsets(sizes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gkx.analysis.scores import SIZE_GROUP
 from gkx.study import Study
 
 
@@ -12,7 +13,7 @@ def provenance(study: Study, keys: Sequence[str]) -> str:
     facts, split = study.panel.description, study.manifests[keys[0]]["split"]
     sentences = [
         "SIMULATED DATA: these numbers say nothing about real markets." if study.simulated else "",
-        f"{len(facts['characteristics'])} of the paper's 94 characteristics; training from "
+        f"{len(study.panel.observed)} of the paper's 94 characteristics; training from "
         f"{split['start']}, {split['validation_years']} validation years, test years "
         f"{split['first_test_year']} to {split['last_test_year']}.",
         f"Macro predictors are delayed by {facts['macro_lag']} more months."
@@ -21,6 +22,22 @@ def provenance(study: Study, keys: Sequence[str]) -> str:
         *_doubts(study, keys),
     ]
     return " ".join(filter(None, sentences))
+
+
+def scored_rows(forecasts: pl.DataFrame) -> str:
+    months = forecasts.drop_nulls("realized")["month"].sort()
+    if months.is_empty():
+        return "No test row has a return, so nothing is scored."
+    text = (
+        f"Against a forecast of zero, on {len(months):,} stock-months from {months[0]:%Y-%m} to "
+        f"{months[-1]:%Y-%m}. "
+    )
+    sizes = forecasts.group_by("month").agg(pl.col("market_cap").count())["market_cap"]
+    if not sizes.sum():
+        return text + "Top and bottom are blank: there is no market cap (mvel1)."
+    text += "Top and bottom are each month's 1,000 largest and smallest stocks"
+    thin = (sizes <= SIZE_GROUP).sum()
+    return text + (f"; {thin} of {len(sizes)} months have no more than that." if thin else ".")
 
 
 def importance_sample(study: Study, keys: Sequence[str]) -> str:
@@ -46,6 +63,7 @@ def _grids(study: Study, keys: Sequence[str]) -> list[str]:
         changes = [
             f"{name}={_setting(manifest['settings'][name])}" for name in manifest["overridden"]
         ]
+        changes += [f"seed={manifest['seed']}"] * bool(manifest["seed"])
         if changes:
             sentences.append(f"{manifest['label']} has {', '.join(changes)}.")
     grids = "; ".join(

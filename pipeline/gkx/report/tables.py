@@ -88,14 +88,8 @@ def _r2(study: Study, labels: dict[str, str], source: str) -> Table:
         pl.col("sample") + " (published)",
         *(pl.col(n) if n in paper.columns else pl.lit(None).alias(n) for n in columns),
     )
-    sizes = forecasts.group_by("month").agg(pl.col("market_cap").count())["market_cap"]
-    thin = int((sizes <= scores.SIZE_GROUP).sum())
-    note = (
-        f"Against a forecast of zero, on {forecasts['realized'].count():,} stock-months. "
-        "Top and bottom are each month's 1,000 largest and smallest stocks"
-        + (f"; {thin} of {len(sizes)} months have no more than that. " if thin else ". ")
-        + "Published: Gu, Kelly and Xiu (2020), on their data for 1987 to 2016. "
-    )
+    note = f"{notes.scored_rows(forecasts)} Published: Gu, Kelly and Xiu (2020), on their data for "
+    note += "1987 to 2016. "
     title = "Monthly out-of-sample R², percent"
     return Table(R2, title, frame, note + source, study.simulated, beside)
 

@@ -13,6 +13,7 @@ from gkx.errors import GkxError, suggestion
 from gkx.models import MODELS
 from gkx.months import month_text
 from gkx.panel.store import Panel
+from gkx.training.results import manifest_path
 from gkx.training.tasks import Task, code_fingerprint
 from gkx.training.trainer import Job
 from gkx.training.windows import Window, expanding
@@ -23,6 +24,9 @@ def check_settings(config: Config) -> None:
     split = config.split
     last_year = split.last_test_year or split.first_test_year
     expanding(split.period.start, split.first_test_year, last_year, split.validation_years)
+    for key in config.report.models or ():
+        if key not in config.models and not manifest_path(config.folder, key).is_file():
+            raise GkxError(f"report.models names {key}, which is not fitted. Add it to models.")
     if config.device == "cuda" and not _has_gpu():
         raise GkxError(
             "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
@@ -62,6 +66,12 @@ def windows(split: Split, panel: Panel) -> list[Window]:
                     f"The data has a gap: test year {window.test_year} needs rows from "
                     f"{month_text(part[0])} to {month_text(part[-1])}. Fill it or change the split."
                 )
+    for part in (planned[0].training, *(window.validation for window in planned)):
+        if panel.rows_between(part)["target"].drop_nulls().n_unique() < 2:
+            raise GkxError(
+                f"Every excess return from {month_text(part[0])} to {month_text(part[-1])} is the "
+                "same, so there is nothing to fit. Check data.returns."
+            )
     return planned
 
 

@@ -6,7 +6,6 @@ nothing. The forecasts and the importance each depend on the fit and on their ow
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +78,6 @@ class Task:
         return all(path.exists() for path in self.paths.values())
 
     def run(self) -> Outcome:
-        if not self.paths["fit"].exists():
-            import_module(MODELS[self.key].module)  # loading a library is not fitting time
         record = remember(self.paths["fit"], self._fit)
 
         def fit() -> Fit:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NoReturn
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -32,7 +33,15 @@ log = logging.getLogger("gkx")
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path(DATABASE).resolve()}"
+    if given := os.environ.get("MLFLOW_TRACKING_URI"):
+        return given
+    path = str(Path(DATABASE).resolve())
+    if "?" in path or unquote(path) != path:
+        raise GkxError(
+            f"MLflow cannot keep its database at {path}, because of the ? or % in that path. Work "
+            "in another folder or set MLFLOW_TRACKING_URI, then run `gkx track` with the same out=."
+        )
+    return f"sqlite:///{path}"
 
 
 def track(study: Study, keys: Sequence[str]) -> int:

@@ -5,10 +5,12 @@ import time
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from gkx import storage
+from gkx.models import MODELS
 from gkx.training import results
 from gkx.training.progress import Progress
 from gkx.training.tasks import Task
@@ -34,7 +36,10 @@ def run(out: Path, jobs: Mapping[str, Job]) -> dict[str, str]:
     if total:
         log.info("Fitting %d windows; %d are already checkpointed.", len(order), total - len(order))
     for key, job in jobs.items():
-        if not waiting[key]:
+        if waiting[key]:
+            # Now, while the code is still what was hashed, and outside any fit's timing.
+            import_module(MODELS[key].module)
+        else:
             results.publish(out, job.tasks, job.manifest)
 
     progress, failures = Progress(order), {}
