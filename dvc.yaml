@@ -42,6 +42,7 @@ stages:
     outs:
       - ${out}/tables
       - ${out}/figures
+      - ${out}/metrics.csv
     metrics:
       - ${out}/metrics.json
   track:
@@ -51,4 +52,4 @@ stages:
 
 plots:
   - ${out}/figures
-  - ${out}/tables/table1_monthly_r2.csv: {template: bar_horizontal, x: Mean, y: sample}
+  - ${out}/metrics.csv: {template: bar_horizontal, x: r2, y: model}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import matplotlib
+import polars as pl
 
 from gkx import storage
 from gkx.errors import GkxError
@@ -11,7 +12,7 @@ from gkx.study import Study
 
 
 def write_report(study: Study, keys: Sequence[str]) -> str:
-    """Write tables/, figures/ and metrics.json for these models. Return Table 1 as text."""
+    """Write tables/, figures/ and the metrics for these models. Return Table 1 as text."""
     if not keys:
         raise GkxError(f"No model has finished in {study.out}. See its failures folder.")
     out, described = study.out, tables.all_tables(study, keys)
@@ -42,4 +43,6 @@ def write_report(study: Study, keys: Sequence[str]) -> str:
     names = ["r2" if sample == "all" else f"r2_{sample}" for sample in r2["sample"]]
     metrics = {key: dict(zip(names, r2[label], strict=True)) for key, label in labels.items()}
     storage.write_json(out / "metrics.json", {"simulated": study.simulated, **metrics})
+    bars = pl.DataFrame([{"model": labels[key], **values} for key, values in metrics.items()])
+    storage.write_text(out / "metrics.csv", render.csv_text(bars, simulated=study.simulated))
     return render.terminal(described[0])

@@ -51,7 +51,6 @@ class Progress:
             # A model's first window also pays for loading and compiling.
             timed = self.pace[key][1:] or self.pace[key]
             seconds += waiting[key] * sum(s for s, _ in timed) / sum(rows for _, rows in timed)
-        untimed = len(waiting.keys() - self.pace.keys())
-        if untimed:
-            return f"{duration(seconds)} left, plus {untimed} untimed model{'s' * (untimed > 1)}"
+        if untimed := len(waiting.keys() - self.pace.keys()):
+            return f"over {duration(seconds)} left ({untimed} to time)"
         return f"about {duration(seconds)} left"
