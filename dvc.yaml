@@ -51,5 +51,8 @@ stages:
       - ${out}/fits
 
 plots:
-  - ${out}/figures
   - ${out}/metrics.csv: {template: bar_horizontal, x: r2, y: model}
+  - ${out}/figures/table1_monthly_r2.png
+  - ${out}/figures/figure3_complexity.png
+  - ${out}/figures/figure4_importance.png
+  - ${out}/figures/figure5_importance_order.png

@@ -45,7 +45,8 @@ def test_the_pipeline_reruns_only_what_changed(files, study, monkeypatch, tmp_pa
     assert changed == {"configure", "fit@pls", "report", "track"}
     (difference,) = json.loads(shell("dvc", "metrics", "diff", "--json")).values()
     assert difference["pls.r2"]["old"] == metrics["pls"]["r2"] and "ols.r2" not in difference
-    assert "table1_monthly_r2.png" in shell("dvc", "plots", "show", "--json")
+    plots = json.loads(shell("dvc", "plots", "show", "--json"))
+    assert len(plots["data"]) == 5 and not plots.get("errors")
 
     returns = Path("data/returns.csv")
     lines = returns.read_text().splitlines(keepends=True)

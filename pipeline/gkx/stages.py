@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gkx import fingerprints
+from gkx import fingerprints, storage
 from gkx.compose import compose, flatten
 from gkx.config import Config
 from gkx.errors import GkxError
@@ -121,9 +121,24 @@ def _named(config: Config, study: Study) -> Sequence[str]:
 
 
 def _report(study: Study, keys: Sequence[str]) -> str:
+    """Write the report, unless its files already hold just that. Return Table 1 as text."""
+    out, stamp = study.out, study.out / "checkpoints" / "report.json"
+
+    def state() -> str:
+        files = sorted([*out.glob("tables/*.*"), *out.glob("figures/*.*"), *out.glob("metrics.*")])
+        return fingerprints.of_values(
+            [keys, study.manifests, study.failures, study.outdated],
+            fingerprints.of_code("gkx.report.write"),
+            {path.name: fingerprints.of_file(path) for path in files if path.is_file()},
+        )
+
+    if stamp.is_file() and (written := storage.read_json(stamp))["state"] == state():
+        return written["summary"]
     from gkx.report import write  # Matplotlib loads slowly
 
-    return write.write_report(study, keys)
+    summary = write.write_report(study, keys)
+    storage.write_json(stamp, {"state": state(), "summary": summary})
+    return summary
 
 
 def _track(study: Study) -> None:

@@ -71,7 +71,19 @@ def test_a_report_needs_no_checkpoint_and_leaves_no_outdated_exhibit(study):
     shutil.copytree(study.out, "out", ignore=shutil.ignore_patterns("checkpoints"))
     assert main(["report", "out=out", "report.models=[mean]"]) == 0
     assert {path.stem for path in Path("out").glob("[tf][ai][bg]*/*")} == {tables.R2}
-    assert not Path("out/checkpoints").exists()
+    assert not any(Path("out/checkpoints").rglob("*.npz"))
+
+
+def test_a_report_is_written_again_only_if_it_would_differ(files):
+    fit(files, models=["mean"])
+    table = Path(f"out/tables/{tables.R2}.csv")
+    assert main(["report", "out=out"]) == 0
+    written, text = table.stat().st_mtime_ns, table.read_text()
+    assert main(["report", "out=out"]) == 0 and table.stat().st_mtime_ns == written
+    table.write_text("edited")
+    assert main(["report", "out=out"]) == 0 and table.read_text() == text
+    fit(files, models=["ols3"])
+    assert main(["report", "out=out"]) == 0 and "OLS-3+H" in table.read_text()
 
 
 def test_text_stays_text():
