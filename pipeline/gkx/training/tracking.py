@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -46,25 +47,11 @@ def tracking_uri() -> str:
 
 def track(study: Study, keys: Sequence[str]) -> int:
     """Log the results and failures of these models. Return how many runs were new."""
-    os.environ.update(ENVIRONMENT)
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import SQLAlchemyError
-
     records = [study.manifests[key] for key in keys if key in study.manifests]
     records += [study.failures[key] for key in keys if key in study.failures]
-    try:
-        # Two processes that create the database at once corrupt it.
-        with FileLock(f"{DATABASE}.lock"):
-            client = MlflowClient(tracking_uri())
-            experiment = _experiment(client)
-            return sum(_log(client, experiment, study, record) for record in records)
-    except (MlflowException, SQLAlchemyError) as error:
-        raise GkxError(
-            f"MLflow failed: {str(error).splitlines()[0]} The results in {study.out} are whole. "
-            f"Check {DATABASE} or MLFLOW_TRACKING_URI, then run `gkx track` with the same out=."
-        ) from error
+    advice = f"The results in {study.out} are whole; `gkx track` with the same out= logs them."
+    with _connected(advice) as (client, experiment):
+        return sum(_log(client, experiment, study, record) for record in records)
 
 
 def serve(port: int) -> NoReturn:
@@ -77,13 +64,35 @@ def serve(port: int) -> NoReturn:
             f"There is no {DATABASE} in this folder. Run `gkx ui` where you ran your studies, "
             "or try `gkx demo` first."
         )
-    log.info(
-        "The MLflow UI is starting at http://127.0.0.1:%d/#/experiments (Ctrl-C stops it).", port
-    )
+    with _connected("") as (_, experiment):
+        # Any other address opens on MLflow's view for language models.
+        page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+    log.info("Open http://127.0.0.1:%d/%s\nCtrl-C stops the server.", port, page)
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    os.execve(sys.executable, command, os.environ | ENVIRONMENT | quiet)
+    os.execve(sys.executable, command, os.environ | quiet)
+
+
+@contextmanager
+def _connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
+    """A client and our experiment's id. `advice` ends the message if MLflow fails."""
+    os.environ.update(ENVIRONMENT)
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        # Two processes that create the database at once corrupt it.
+        with FileLock(f"{DATABASE}.lock"):
+            client = MlflowClient(tracking_uri())
+            yield client, _experiment(client)
+    except (MlflowException, SQLAlchemyError) as error:
+        raise GkxError(
+            f"MLflow failed: {str(error).splitlines()[0]}\n"
+            f"Check {DATABASE} or MLFLOW_TRACKING_URI. {advice}"
+        ) from error
 
 
 def _experiment(client: "MlflowClient") -> str:
@@ -94,7 +103,6 @@ def _experiment(client: "MlflowClient") -> str:
     uri, location = tracking_uri(), None
     if uri.startswith("sqlite:///"):
         location = Path(uri.removeprefix("sqlite:///")).resolve().with_name("mlartifacts").as_uri()
-    # Without this tag the UI opens on its view for language models.
     tags = {"mlflow.experimentKind": "custom_model_development"}
     return client.create_experiment(EXPERIMENT, location, tags)
 
