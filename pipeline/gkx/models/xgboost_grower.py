@@ -21,8 +21,10 @@ class XGBoostGrower:
         self.device = device if xgboost.build_info()["USE_CUDA"] else "cpu"
         self._booster: xgboost.Booster | None = None
         if usable.size:
-            # Cuts taken from one row per bin are exact, and save sketching the real rows.
-            every_bin = np.tile(np.arange(COUNT, dtype=np.uint8)[:, None], len(usable))
+            # Cuts taken from one row per bin are exact, and save sketching the real rows. A dummy
+            # gets only its two bins, which keeps the histograms small enough for the cache.
+            highest = binned.tables.max(axis=1)[binned.table[:, usable]].max(axis=0)
+            every_bin = np.minimum(np.arange(COUNT, dtype=np.uint8)[:, None], highest)
             reference = xgboost.QuantileDMatrix(every_bin, max_bin=COUNT + 1)
             months = _Months(binned, usable)
             self._matrix = xgboost.QuantileDMatrix(months, ref=reference, max_bin=COUNT + 1)
