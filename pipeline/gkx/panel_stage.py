@@ -55,7 +55,7 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
         log.info("Using the panel in %s as it is.", config.folder)
         return check(built)
 
-    sources = {} if simulate else input_sources(config, frames)
+    sources = {} if simulate else _sources(config, frames)
     files = {n: fingerprints.of_file(path) for n, path in sources.items() if isinstance(path, Path)}
     key = None if frames else fingerprints.of_values(panel_settings(config), files)
     if built and key and built.description["key"] == key:
@@ -74,7 +74,7 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
     return Panel(folder)
 
 
-def input_sources(config: Config, frames: Frames) -> dict[str, Source]:
+def _sources(config: Config, frames: Frames) -> dict[str, Source]:
     sources: dict[str, Source] = dict(frames)
     for name in INPUTS:
         if name in frames:

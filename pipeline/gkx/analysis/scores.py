@@ -32,6 +32,11 @@ def r2_by_size(forecasts: pl.DataFrame, count: int = SIZE_GROUP) -> dict[str, fl
     }
 
 
+def metric_name(sample: str) -> str:
+    """What MLflow and DVC call the R² of one of the samples of `r2_by_size`."""
+    return "r2" if sample == "all" else f"r2_{sample}"
+
+
 def r2_by_year(forecasts: pl.DataFrame) -> pl.DataFrame:
     return forecasts.group_by(year=pl.col("month").dt.year()).agg(_r2()).sort("year")
 

@@ -6,6 +6,7 @@ import matplotlib
 import polars as pl
 
 from gkx import storage
+from gkx.analysis.scores import metric_name
 from gkx.errors import GkxError
 from gkx.report import figures, render, tables
 from gkx.study import Study
@@ -40,7 +41,7 @@ def write_report(study: Study, keys: Sequence[str]) -> str:
 
     r2 = described[0].frame
     labels = {"mean": tables.MEAN} | {key: study.manifests[key]["label"] for key in keys}
-    names = ["r2" if sample == "all" else f"r2_{sample}" for sample in r2["sample"]]
+    names = [metric_name(sample) for sample in r2["sample"]]
     metrics = {key: dict(zip(names, r2[label], strict=True)) for key, label in labels.items()}
     storage.write_json(out / "metrics.json", {"simulated": study.simulated, **metrics})
     bars = pl.DataFrame([{"model": labels[key], **values} for key, values in metrics.items()])

@@ -163,7 +163,7 @@ def _metrics(study: Study, key: str) -> Iterator[tuple[str, float, int]]:
     forecasts, windows = study.forecasts(key), study.windows(key)
     for sample, value in scores.r2_by_size(forecasts).items():
         if value is not None:
-            yield "r2" if sample == "all" else f"r2_{sample}", value, 0
+            yield scores.metric_name(sample), value, 0
     for name in ("validation_r2", "complexity"):
         yield name, float(windows[name].to_numpy().mean()), 0
     for name in ("fit_seconds", "importance_seconds"):
