@@ -1,6 +1,7 @@
 """Variable importance: the fall in training R² when a predictor is set to 0 and the fit is kept."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -36,15 +37,14 @@ def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.
         return sample.altered(macro=macro)
 
     changes = {
-        "characteristic": (
-            without(np.s_[:, j]) if j < characteristics else sample.altered(use_dummies=False)
-            for j in range(characteristics + 1)
-        ),
-        "macro": (without(np.s_[k, :]) for k in range(1, terms)),
-        "macro_at_mean": map(at_mean, range(1, terms)),
+        "characteristic": [
+            *(without(np.s_[:, j]) for j in range(characteristics)),
+            sample.altered(use_dummies=False),
+        ],
+        "macro": [without(np.s_[k, :]) for k in range(1, terms)],
+        "macro_at_mean": [at_mean(k) for k in range(1, terms)],
     }
-    base, scale = fit.squared_error(sample), 100 / sample.squared_error(0.0)
-    return {
-        kind: scale * (np.array([fit.squared_error(changed) for changed in samples]) - base)
-        for kind, samples in changes.items()
-    }
+    errors = fit.altered_errors(sample, [sample.altered(), *chain(*changes.values())])
+    drops = 100 * (errors[1:] - errors[0]) / sample.squared_error(0.0)
+    ends = np.cumsum([len(samples) for samples in changes.values()])
+    return dict(zip(changes, np.split(drops, ends[:-1]), strict=True))

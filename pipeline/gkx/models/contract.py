@@ -5,6 +5,7 @@ the training sample, picks settings on the validation sample, and is never shown
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any, ClassVar
@@ -60,6 +61,14 @@ class Fit(ABC):
 
     def squared_error(self, sample: Sample) -> float:
         return sample.squared_error(self.predict(sample.design))
+
+    def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
+        """The `squared_error` of each `sample.altered(...)`. All have this fit's dummies.
+
+        A fit may save the work that they share; `Design.differs_from` says what they do not.
+        """
+        # Each is copied, so that what it caches for every row is freed before the next.
+        return np.array([self.squared_error(other.altered()) for other in altered])
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {entry.name: np.asarray(getattr(self, entry.name)) for entry in fields(self)}

@@ -114,6 +114,12 @@ class Design:
                 ),
             )
 
+    def differs_from(self, other: "Design") -> np.ndarray:
+        """Which features another mask, macro terms or `use_dummies` change, as booleans."""
+        moved = (self.macro != other.macro).any(axis=0)[:, None] & self.mask
+        dummies = np.full(len(self.dummies), self.use_dummies != other.use_dummies)
+        return np.append(moved | (self.mask != other.mask), dummies)
+
     def dense(self) -> np.ndarray:
         """The (rows, features) matrix in float64. Meant for one of `blocks`, not for a panel."""
         matrix = np.zeros((self.n_rows, self.n_features))
