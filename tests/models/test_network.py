@@ -10,7 +10,8 @@ import torch
 from numpy.testing import assert_allclose
 from torch import nn
 
-from gkx.models import network
+from gkx.models import network, network_stack
+from gkx.models.batches import Rows
 from gkx.models.network_stack import Shape
 from support import CONTEXT, dense, model_settings, problem
 
@@ -31,29 +32,37 @@ def ordinary(widths, vector):
     return net, parts
 
 
-@pytest.mark.parametrize("widths", [(32,), (32, 16, 8), (32, 16, 8, 4, 2)])
-def test_outputs_and_gradients(widths):
+# Single precision runs the CPU's kernels, and double precision the operations that a GPU runs.
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 2e-4)])
+@pytest.mark.parametrize("widths", [(32,), (32, 16, 8), (32, 16, 8, 4, 2), (47, 3)])
+def test_outputs_and_gradients(widths, dtype, tolerance):
+    def assert_close(found, expected):
+        assert_allclose(
+            found.detach(), expected.detach(), atol=tolerance * expected.abs().max().item(), rtol=0
+        )
+
     design, generator = problem()[1].design, np.random.default_rng(0)
-    shape = Shape(widths, np.ones(15, dtype=bool), "cpu", torch.float64)
+    shape = Shape(widths, np.ones(15, dtype=bool), "cpu", dtype)
     vectors = generator.normal(0, 0.5, (3, sum(shape.sizes)))
     parameters = shape.tensor(vectors).requires_grad_()
     statistics = shape.tensor(np.tile(shape.initial(generator)[1], (3, 1)))
     months, positions = next(network.draw_epoch(design, model_settings("nn1", **SMALL), generator))
     rows = (design.offsets[months, None] + positions).ravel()
-    batch = shape.batch(design, months, positions)
-    outputs = shape.forward(parameters, statistics, batch, training=True)
+    source = Rows(design, "cpu", dtype)
+    batch = source.batch(source.indices(months), source.indices(positions))
+    outputs = shape.forward(parameters, statistics, batch, training=True).clone()
     outputs.square().mean(dim=1).sum().backward()
-    evaluated = torch.cat([part for _, part in shape.forecasts(parameters, statistics, design)], 1)
+    evaluated = torch.cat([part for _, part in shape.forecasts(parameters, statistics, source)], 1)
 
     z = torch.tensor(dense(design))
     for member, vector in enumerate(vectors):
         net, parts = ordinary(widths, vector)
         expected = net(z[rows])[:, 0]
         expected.square().mean().backward()
-        assert_allclose(outputs[member].detach(), expected.detach(), atol=1e-10)
+        assert_close(outputs[member], expected)
         gradient = torch.cat([part.grad.t().flatten() for part in parts])
-        assert_allclose(parameters.grad[member], gradient, atol=1e-9)
-        assert_allclose(evaluated[member], net.eval()(z)[:, 0].detach(), atol=1e-10)
+        assert_close(parameters.grad[member], gradient)
+        assert_close(evaluated[member], net.eval()(z)[:, 0])
 
 
 def train_alone(settings, samples, seed, rate, l1):
@@ -106,6 +115,36 @@ def test_the_stack_trains_like_separate_networks_with_their_own_early_stops():
     assert tuned.validation_error == pytest.approx(errors[best], rel=1e-6)
     assert_allclose(tuned.fit.predict_members(samples[1].design), forecasts[best], atol=1e-6)
     assert not np.allclose(*forecasts[best].T, atol=1e-3)
+
+
+def test_the_kernels_train_like_pytorch_in_groups_of_any_size(monkeypatch):
+    samples = problem(weighted=True)
+    settings = model_settings("nn3", **SMALL | {"learning_rate": [0.001], "l1": [1e-5, 1e-3]})
+
+    def forecasts(dtype):
+        return network.train(settings, *samples, CONTEXT, dtype).fit.predict_members(
+            samples[1].design
+        )
+
+    together = forecasts(torch.float32)
+    assert_allclose(together, forecasts(torch.float64), atol=0.01 * together.std())
+    monkeypatch.setattr(network_stack, "CPU_ACTIVATIONS", 1)
+    assert_allclose(forecasts(torch.float32), together, atol=0.001 * together.std())
+
+
+def test_an_epoch_reads_nothing_back_from_the_device():
+    """PyTorch's meta device holds no values, so reading one, or mixing in a CPU array, raises."""
+    training, settings = problem()[0], model_settings("nn3", **SMALL)
+    shape = Shape(settings.widths, training.varying, "meta", torch.float32)
+    generator = np.random.default_rng(0)
+    stack = network._Stack(
+        shape,
+        *(shape.tensor(np.array([part] * 2)) for part in (*shape.initial(generator), 0.01, 1e-4)),
+    )
+    data = network._Data(training, shape)
+    stack.epoch(data, list(network.draw_epoch(training.design, settings, generator))[:2])
+    forecasts = [part for _, part in shape.forecasts(stack.parameters, stack.statistics, data.rows)]
+    assert stack.steps == 2 and torch.cat(forecasts, 1).shape == (2, training.design.n_rows)
 
 
 def test_an_epoch_draws_every_row_once_on_average():

@@ -4,15 +4,16 @@ Every seed of every grid point is a member of one stack. Members share batches a
 each has its own rate, penalty and stopping time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gkx.models.batches import Batch, Rows
 from gkx.models.contract import Context, Tuned
-from gkx.models.network_stack import NetworkFit, Shape
+from gkx.models.network_stack import NetworkFit, Shape, one_torch_thread
 from gkx.models.settings import Network
 from gkx.panel.design import Design
 from gkx.panel.sample import Sample
@@ -26,6 +27,7 @@ MIN_STEPS = 20
 BATCH_STREAM, WEIGHT_STREAM = 0, 1
 
 
+@one_torch_thread()
 def train(
     settings: Network,
     training: Sample,
@@ -38,9 +40,10 @@ def train(
     seeds = [shape.initial(context.generator(WEIGHT_STREAM, s)) for s in range(settings.seeds)]
     members = [(*start, *point) for point in grid for start in seeds]
     stack = _Stack(shape, *(shape.tensor(np.array(part)) for part in zip(*members, strict=True)))
-    parameters, statistics, epochs = _stop_early(stack, settings, training, validation, context)
+    seen, held_out = _Data(training, shape), _Data(validation, shape)
+    parameters, statistics, epochs = _stop_early(stack, settings, seen, held_out, context)
 
-    errors = _errors(shape, parameters, statistics, validation, ensemble=settings.seeds)
+    errors = _errors(shape, parameters, statistics, held_out, ensemble=settings.seeds)
     best = int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
     chosen = slice(best * settings.seeds, (best + 1) * settings.seeds)
     if not epochs[chosen].all():
@@ -78,6 +81,15 @@ def draw_epoch(
         yield months, generator.integers(sizes[months, None], size=shape)
 
 
+class _Data:
+    """A sample on the device that trains."""
+
+    def __init__(self, sample: Sample, shape: Shape) -> None:
+        self.rows = Rows(sample.design, shape.device, shape.dtype)
+        self.target = torch.tensor(sample.target, device=shape.device)
+        self.share = torch.tensor(sample.share, device=shape.device)
+
+
 class _Stack:
     """The members still in training, with Adam's state. PyTorch's Adam has no rate per row."""
 
@@ -89,25 +101,35 @@ class _Stack:
         self.rate, self.l1 = rate[:, None], l1[:, None]
         self.first, self.second = torch.zeros_like(parameters), torch.zeros_like(parameters)
 
-    def step(self, sample: Sample, months: np.ndarray, positions: np.ndarray) -> None:
-        shape, design = self.shape, sample.design
-        batch = shape.batch(design, months, positions)
-        target = shape.tensor(sample.target[batch.rows])
-        weight = shape.tensor(sample.share[batch.rows] * (design.n_rows / len(batch.rows)))
-        gradient = torch.empty_like(self.parameters)
-        for group in shape.groups(len(gradient), len(batch.rows)):
-            parameters = self.parameters[group].detach().requires_grad_()
-            forecasts = shape.forward(parameters, self.statistics[group], batch, training=True)
-            loss = ((forecasts - target).square() * weight).sum()
-            (gradient[group],) = torch.autograd.grad(loss, parameters)
-        weights = sum(shape.weight_sizes)
-        gradient[:, :weights] += self.l1 * self.parameters[:, :weights].sign()
+    def epoch(self, data: _Data, draws: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """The draws go to the device together, and nothing is read back from it."""
+        months, positions = (data.rows.indices(np.stack(p)) for p in zip(*draws, strict=True))
+        weight = data.share * (len(data.share) / positions[0].numel())
+        target, weight = data.target.to(self.shape.dtype), weight.to(self.shape.dtype)
+        for drawn in zip(months, positions, strict=True):
+            batch = data.rows.batch(*drawn)
+            labels = target[batch.rows], weight[batch.rows]
+            self.steps += 1
+            for group in self.shape.groups(len(self.parameters), len(batch.rows)):
+                self._descend(group, self._gradient(group, batch, *labels))
 
-        self.steps += 1
-        self.first.lerp_(gradient, 1 - BETAS[0])
-        self.second.lerp_(gradient.square_(), 1 - BETAS[1])
-        spread = (self.second / (1 - BETAS[1] ** self.steps)).sqrt_().add_(EPSILON)
-        self.parameters.addcdiv_(self.first * (-self.rate / (1 - BETAS[0] ** self.steps)), spread)
+    def _gradient(self, group: slice, batch: Batch, target: Tensor, weight: Tensor) -> Tensor:
+        parameters = self.parameters[group].detach().requires_grad_()
+        forecasts = self.shape.forward(parameters, self.statistics[group], batch, training=True)
+        by_forecast = (forecasts.detach() - target).mul_(2 * weight)
+        gradient = torch.autograd.grad(forecasts, parameters, by_forecast)[0].mul_(self.shape.free)
+        weights = slice(sum(self.shape.weight_sizes))
+        gradient[:, weights].addcmul_(self.l1[group], self.parameters[group, weights].sign())
+        return gradient
+
+    def _descend(self, group: slice, gradient: Tensor) -> None:
+        first = self.first[group].lerp_(gradient, 1 - BETAS[0])
+        second = self.second[group].lerp_(gradient.square_(), 1 - BETAS[1])
+        root = (1 - BETAS[1] ** self.steps) ** 0.5
+        spread = torch.sqrt(second, out=gradient).add_(EPSILON * root)
+        direction = torch.div(first, spread, out=gradient)
+        length = root / (1 - BETAS[0] ** self.steps)
+        self.parameters[group].addcmul_(direction, self.rate[group], value=-length)
 
     def keep(self, members: np.ndarray) -> None:
         for name in ("parameters", "statistics", "rate", "l1", "first", "second"):
@@ -115,7 +137,7 @@ class _Stack:
 
 
 def _stop_early(
-    stack: _Stack, settings: Network, training: Sample, validation: Sample, context: Context
+    stack: _Stack, settings: Network, training: _Data, validation: _Data, context: Context
 ) -> tuple[Tensor, Tensor, np.ndarray]:
     """A copy of each member's best state on the validation sample, and the epoch that gave it."""
     parameters, statistics = stack.parameters.clone(), stack.statistics.clone()
@@ -123,8 +145,7 @@ def _stop_early(
     least, best_epoch = np.full(len(running), np.inf), np.zeros_like(running)
     generator = context.generator(BATCH_STREAM)
     for epoch in range(1, settings.epochs + 1):
-        for months, positions in draw_epoch(training.design, settings, generator):
-            stack.step(training, months, positions)
+        stack.epoch(training, draw_epoch(training.rows.design, settings, generator))
         errors = _errors(stack.shape, stack.parameters, stack.statistics, validation)
         gained = np.flatnonzero(errors < least[running])
         improved = running[gained]
@@ -140,12 +161,12 @@ def _stop_early(
 
 
 def _errors(
-    shape: Shape, parameters: Tensor, statistics: Tensor, sample: Sample, ensemble: int = 1
+    shape: Shape, parameters: Tensor, statistics: Tensor, data: _Data, ensemble: int = 1
 ) -> np.ndarray:
     """The mean squared error of the mean of each run of `ensemble` members."""
-    target, share = (torch.tensor(v, device=shape.device) for v in (sample.target, sample.share))
-    total = target.new_zeros(len(parameters) // ensemble)
-    for rows, forecasts in shape.forecasts(parameters, statistics, sample.design):
-        means = forecasts.unflatten(0, (-1, ensemble)).mean(dim=1)
-        total += (means - target[rows]).square_() @ share[rows]
+    total = data.target.new_zeros(len(parameters) // ensemble)
+    for rows, forecasts in shape.forecasts(parameters, statistics, data.rows):
+        if ensemble > 1:
+            forecasts = forecasts.unflatten(0, (-1, ensemble)).mean(dim=1)
+        total += forecasts.double().sub_(data.target[rows]).square_() @ data.share[rows]
     return total.cpu().numpy()
