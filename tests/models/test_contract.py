@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,7 +15,7 @@ from support import CONTEXT, NETWORK, model_settings, problem
 
 SETTINGS = {
     "ols3": {"characteristics": ["a", "b", "d"]},
-    "rf": {"trees": 5, "features": [4]},
+    "rf": {"trees": 5, "features": [4], "depth": [6]},
     "gbrt": {"trees": 20},
     "nn3": NETWORK,
 }
@@ -56,6 +57,16 @@ def test_only_the_seed_changes_a_fit(key):
     )
     assert_array_equal(first, again)
     assert np.array_equal(first, other) == (key not in ("rf", "nn3"))
+
+
+def test_the_number_of_threads_changes_no_fit(key):
+    samples, threads = problem(), numba.get_num_threads()
+    usual = train(key, samples).fit.predict(samples[1].design)
+    numba.set_num_threads(1)
+    try:
+        assert_array_equal(train(key, samples).fit.predict(samples[1].design), usual)
+    finally:
+        numba.set_num_threads(threads)
 
 
 def test_importance_equals_zeroing_the_data_and_predicting(key):

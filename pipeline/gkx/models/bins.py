@@ -1,7 +1,7 @@
 """The features as trees see them: at most 255 bins each, looked up from the quantised ranks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,52 +21,69 @@ def find_edges(design: Design) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """Feature f of row i in month t is in bin ``tables[table[t, f], levels[i, column[f]]]``.
+    """Feature f of row i in month t is in bin ``tables[t, source[0, f], levels[column[f], i]]``.
 
     The bin of a product is 127 for exactly 0, and rises with its value. A dummy's is 0 or 1; the
-    last column of `levels` holds the row's position among the dummies.
+    last row of `levels` holds each row's position among the dummies. A month's tables are those
+    of the macro `terms`, then of the dummies, then of a masked product and a masked dummy.
+    Further rows of `source`, and further tables, describe altered designs.
     """
 
     levels: np.ndarray
     offsets: np.ndarray
     tables: np.ndarray
-    table: np.ndarray
+    source: np.ndarray
     column: np.ndarray
+    terms: int
 
     @classmethod
-    def of(cls, design: Design, edges: np.ndarray) -> "Binned":
+    def of(cls, design: Design, edges: np.ndarray, altered: Sequence[Design] = ()) -> "Binned":
         (months, terms), ranks = design.macro.shape, design.mask.shape[1]
         dummies = len(design.dummies)
         quantised = levels.quantise(design, spare=1)
-        quantised[:, -1] = design.dummy
-        values = design.macro.T[:, :, None] * levels.VALUES
-        distance = np.stack(
-            [np.searchsorted(e, abs(v)) for e, v in zip(edges, values, strict=True)]
-        )
-        products = (ZERO + np.sign(values) * (1 + distance)).reshape(-1, COUNT)
-        tables = np.vstack([products, np.eye(dummies, COUNT), np.full(COUNT, ZERO)])
-        table = np.empty((months, design.n_features), dtype=np.uint32)
-        own = np.arange(months)[:, None] + months * np.repeat(np.arange(terms), ranks)
-        table[:, : design.n_products] = np.where(design.mask.ravel(), own, len(tables) - 1)
-        table[:, design.n_products :] = len(products) + np.arange(dummies)
+        quantised[-1] = replace(design, use_dummies=True).dummy
+        tables = [_table(x, e) for x, e in zip(design.macro.T, edges, strict=True)]
+        tables += [*np.eye(dummies, COUNT), np.full(COUNT, ZERO), np.zeros(COUNT)]
+        source, masked = [], terms + dummies
+        for other in (design, *altered):
+            own = np.arange(terms)
+            for k in np.flatnonzero((other.macro != design.macro).any(axis=0)):
+                own[k] = len(tables)
+                tables.append(_table(other.macro[:, k], edges[k]))
+            products = np.where(other.mask, own[:, None], masked)
+            flags = np.where(other.use_dummies, terms + np.arange(dummies), masked + 1)
+            source.append(np.append(products, flags))
+        stacked = np.empty((months, len(tables), COUNT), dtype=np.uint8)
+        for n, table in enumerate(tables):
+            stacked[:, n] = table
         column = np.append(np.tile(np.arange(ranks), terms), np.full(dummies, ranks))
-        return cls(
-            quantised, design.offsets, tables.astype(np.uint8), table, column.astype(np.uint32)
-        )
+        indices = np.array(source, dtype=np.uint32), column.astype(np.uint32)
+        return cls(quantised, design.offsets, stacked, *indices, terms)
 
     @property
     def n_rows(self) -> int:
-        return len(self.levels)
+        return self.levels.shape[1]
 
     @property
     def parts(self) -> tuple[np.ndarray, ...]:
-        """The fields in order, for kernels."""
-        return self.levels, self.offsets, self.tables, self.table, self.column
+        """What the kernels of `descent` need of the rows."""
+        return self.levels, self.offsets, self.tables
+
+    def nodes(self, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """What they need of the nodes: a row of (column, threshold, left, *sources) for each."""
+        columns = [self.column[feature], threshold, left, *self.source[:, feature]]
+        return np.ascontiguousarray(np.transpose(columns), dtype=np.uint32)
 
     def dense(self, features: np.ndarray) -> Iterator[np.ndarray]:
         """The bins of `features`, as (rows, features) bytes for one month at a time."""
         for t in np.flatnonzero(np.diff(self.offsets)):
-            month = self.levels[self.offsets[t] : self.offsets[t + 1]]
-            yield self.tables.take(
-                self.table[t, features] * COUNT + month.take(self.column[features], axis=1)
-            )
+            month = self.levels[:, self.offsets[t] : self.offsets[t + 1]].T
+            found = month.take(self.column[features], axis=1)
+            yield self.tables[t].take(self.source[0, features] * COUNT + found)
+
+
+def _table(macro: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The bin of a macro term's product with each level, as (months, 255)."""
+    distance = 1 + np.searchsorted(edges, np.outer(abs(macro), levels.VALUES[ZERO + 1 :]))
+    signed = np.hstack([-distance[:, ::-1], np.zeros((len(macro), 1)), distance])
+    return ZERO + np.sign(macro)[:, None] * signed

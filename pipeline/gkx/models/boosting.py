@@ -13,17 +13,17 @@ from gkx.panel.sample import Sample
 
 
 def train(settings: Boosting, training: Sample, validation: Sample, context: Context) -> Tuned:
-    design, data = training.design, TreeData(training, validation, context.device)
+    design, data = training.design, TreeData(training, validation, settings.engine, context.device)
     limit = huber.threshold(settings, training)
     start = training.mean(training.target) if settings.start == "mean" else 0.0
-    candidates = []
+    candidates, residual = [], np.empty(design.n_rows)
     for depth, rate in product(sorted(set(settings.depth)), sorted(set(settings.learning_rate))):
         data.grower.start(depth, len(data.usable), seed=0)
         fitted = np.full((1, design.n_rows), start)
         forecast = np.full((1, validation.design.n_rows), start)
         trees, errors = [], []
         for _ in range(settings.trees):
-            residual = np.clip(training.target - fitted[0], -limit, limit)
+            np.subtract(training.target, fitted[0], out=residual).clip(-limit, limit, out=residual)
             tree = data.grower.grow(residual, data.weight).scaled(rate)
             tree.add_to(fitted, data.training, depth)
             tree.add_to(forecast, data.validation, depth)
@@ -39,5 +39,5 @@ def train(settings: Boosting, training: Sample, validation: Sample, context: Con
         TreeFit.of(design, data.edges, trees, start),
         error,
         complexity=len(characteristics),
-        details={**details, **huber.details(limit), "device": data.grower.device},
+        details={**details, **huber.details(limit), **data.details},
     )

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+Engine = Literal["auto", "factored", "xgboost"]
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -92,6 +94,7 @@ class Forest(SquaredLoss):
     trees: int
     depth: tuple[int, ...]
     features: tuple[int, ...]
+    engine: Engine
 
     def __post_init__(self) -> None:
         self.require("trees", 1)
@@ -105,6 +108,7 @@ class Boosting(EitherLoss):
     depth: tuple[int, ...]
     learning_rate: tuple[float, ...]
     start: Literal["zero", "mean"]
+    engine: Engine
 
     def __post_init__(self) -> None:
         super().__post_init__()

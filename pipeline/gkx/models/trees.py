@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads
 
+from gkx.models import descent
 from gkx.models.bins import Binned
 from gkx.models.contract import Fit
 from gkx.panel.design import Design
+from gkx.panel.sample import Sample
 
 # No bin is above this threshold, so a leaf, which is its own left child, keeps its rows.
 LEAF = 255
-TILE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,38 +48,24 @@ class Tree:
 
     def add_to(self, forecasts: np.ndarray, binned: Binned, depth: int) -> None:
         """Add to (n, rows) forecasts the values at the last n of the levels up to `depth`."""
-        nodes = _unsigned(self.feature, self.threshold, self.left, np.zeros(1))
-        _add_values(*binned.parts, *nodes, self.value, depth, forecasts)
+        nodes, root = binned.nodes(self.feature, self.threshold, self.left), np.zeros(1, np.uint32)
+        descent.add_values(
+            *binned.parts, nodes, root, self.value, depth, forecasts, get_num_threads()
+        )
 
 
 class Grower(Protocol):
-    """Grows least-squares trees on the training rows that it was made for."""
+    """Grows least-squares trees on the training rows that it was made for. A node's value is the
+    weighted mean of its rows, and its threshold lies `histograms.midway` between its children."""
 
     device: str
+    engine: str
 
     def start(self, depth: int, features: int, seed: int) -> None:
         """Begin a series of trees of at most this depth, drawing `features` at each split."""
 
     def grow(self, target: np.ndarray, weight: np.ndarray) -> Tree:
         """The next tree of the series. Rows of weight 0 take no part."""
-
-
-def settle(tree: Tree, binned: Binned, target: np.ndarray, weight: np.ndarray) -> Tree:
-    """Give every node the weighted mean of its rows, and move each threshold to the middle of
-    those that split the rows alike. A flag's two ranks shift from month to month, and a threshold
-    at the edge of the gap between them would misroute it."""
-    nodes = _unsigned(tree.feature, tree.threshold, tree.left)
-    sums, extremes = _summarise(*binned.parts, *nodes, tree.depth, target, weight)
-    sums = sums.sum(axis=0)
-    inner = np.flatnonzero(tree.threshold != LEAF)
-    for node in inner[::-1]:
-        sums[node] = sums[tree.left[node]] + sums[tree.left[node] + 1]
-    below = extremes[:, tree.left[inner], 1].max(axis=0)
-    above = extremes[:, tree.left[inner] + 1, 0].min(axis=0)
-    threshold = tree.threshold.copy()
-    threshold[inner] = (below + above - 1) // 2
-    value = np.divide(sums[:, 1], sums[:, 0], out=np.zeros(len(sums)), where=sums[:, 0] > 0)
-    return replace(tree, threshold=threshold, value=value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,85 +99,26 @@ class TreeFit(Fit):
         return cls(design.dummies, edges, feature, threshold, left, roots, value, depth, intercept)
 
     def _predict(self, design: Design) -> np.ndarray:
-        forecast = np.full((1, design.n_rows), self.intercept)
-        nodes = self.feature, self.threshold, self.left, self.roots, self.value
-        _add_values(*Binned.of(design, self.edges).parts, *nodes, self.depth, forecast)
+        forecast, binned = (
+            np.full((1, design.n_rows), self.intercept),
+            Binned.of(design, self.edges),
+        )
+        trees = binned.nodes(self.feature, self.threshold, self.left), self.roots, self.value
+        descent.add_values(*binned.parts, *trees, self.depth, forecast, get_num_threads())
         return forecast[0]
+
+    def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
+        binned = Binned.of(sample.design, self.edges, [other.design for other in altered])
+        changed = binned.source != binned.source[0]
+        variants = np.sort(changed * np.arange(len(changed), dtype=np.uint32)[:, None], axis=0)
+        touching = variants[::-1][: changed.sum(axis=0)[self.feature].max()]
+        errors = descent.altered_errors(
+            *(*binned.parts, binned.nodes(self.feature, self.threshold, self.left)),
+            *(touching.take(self.feature, axis=1), self.roots, self.value, self.depth),
+            *(sample.target - self.intercept, sample.share, get_num_threads()),
+        )
+        return errors.sum(axis=0)[1:]
 
 
 def _unsigned(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Unsigned indices spare the kernels a check for negative ones."""
     return [array.astype(np.uint32) for array in arrays]
-
-
-@njit(parallel=True, cache=True)
-def _add_values(
-    levels: np.ndarray,
-    offsets: np.ndarray,
-    tables: np.ndarray,
-    table: np.ndarray,
-    column: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    left: np.ndarray,
-    roots: np.ndarray,
-    value: np.ndarray,
-    depth: int,
-    out: np.ndarray,
-) -> None:
-    # A tile of rows descends one level at a time: their look-ups are independent and overlap.
-    for t in prange(len(offsets) - 1):
-        at, month = np.empty(TILE, dtype=np.uint32), table[t]
-        for first in range(offsets[t], offsets[t + 1], TILE):
-            rows = levels[first : min(first + TILE, offsets[t + 1])]
-            for root in roots:
-                for i in range(len(rows)):
-                    at[i] = root
-                for slot in range(len(out) - depth, len(out)):
-                    for i in range(len(rows)):
-                        node = at[i]
-                        f = feature[node]
-                        at[i] = left[node] + (
-                            tables[month[f], rows[i, column[f]]] > threshold[node]
-                        )
-                    if slot >= 0:
-                        part = out[slot, first:]
-                        for i in range(len(rows)):
-                            part[i] += value[at[i]]
-
-
-@njit(parallel=True, cache=True)
-def _summarise(
-    levels: np.ndarray,
-    offsets: np.ndarray,
-    tables: np.ndarray,
-    table: np.ndarray,
-    column: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    left: np.ndarray,
-    depth: int,
-    target: np.ndarray,
-    weight: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """By month and node: the leaves' (Σw, Σwy), and the (lowest, highest) bin that entered."""
-    months = len(offsets) - 1
-    sums = np.zeros((months, len(left), 2))
-    extremes = np.empty((months, len(left), 2), dtype=np.int64)
-    for t in prange(months):
-        month, seen = table[t], extremes[t]
-        for n in range(len(left)):
-            seen[n, 0], seen[n, 1] = LEAF, 0
-        for i in range(offsets[t], offsets[t + 1]):
-            if weight[i] > 0:
-                node = 0
-                for _ in range(depth):
-                    if threshold[node] == LEAF:
-                        break
-                    found = tables[month[feature[node]], levels[i, column[feature[node]]]]
-                    node = left[node] + (found > threshold[node])
-                    seen[node, 0] = min(seen[node, 0], found)
-                    seen[node, 1] = max(seen[node, 1], found)
-                sums[t, node, 0] += weight[i]
-                sums[t, node, 1] += weight[i] * target[i]
-    return sums, extremes
