@@ -17,7 +17,16 @@ def variables(characteristics: Sequence[str], macro: Sequence[str]) -> dict[str,
 
 
 def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.ndarray]:
-    """The fall in R² = 1 − Σe²/Σy², in percentage points, by kind of change.
+    """The fall in R² = 1 − Σe²/Σy², in percentage points, under each of the `alterations`."""
+    changes = alterations(sample, macro_means)
+    errors = fit.altered_errors(sample, [sample.altered(), *chain(*changes.values())])
+    drops = 100 * (errors[1:] - errors[0]) / sample.squared_error(0.0)
+    ends = np.cumsum([len(samples) for samples in changes.values()])
+    return dict(zip(changes, np.split(drops, ends[:-1]), strict=True))
+
+
+def alterations(sample: Sample, macro_means: np.ndarray) -> dict[str, list[Sample]]:
+    """The sample without each predictor in turn, by kind of change.
 
     characteristic: all of its products go to 0 together; last, all the industry dummies do.
     macro: its products with every characteristic go to 0.
@@ -36,7 +45,7 @@ def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.
         macro[:, term] = macro_means[term]
         return sample.altered(macro=macro)
 
-    changes = {
+    return {
         "characteristic": [
             *(without(np.s_[:, j]) for j in range(characteristics)),
             sample.altered(use_dummies=False),
@@ -44,7 +53,3 @@ def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.
         "macro": [without(np.s_[k, :]) for k in range(1, terms)],
         "macro_at_mean": [at_mean(k) for k in range(1, terms)],
     }
-    errors = fit.altered_errors(sample, [sample.altered(), *chain(*changes.values())])
-    drops = 100 * (errors[1:] - errors[0]) / sample.squared_error(0.0)
-    ends = np.cumsum([len(samples) for samples in changes.values()])
-    return dict(zip(changes, np.split(drops, ends[:-1]), strict=True))
