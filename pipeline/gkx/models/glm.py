@@ -5,7 +5,9 @@ import numpy as np
 from gkx.models import group_lasso, huber, splines
 from gkx.models.contract import Context, Tuned
 from gkx.models.settings import Splines
-from gkx.models.splines import WIDTH, SplineFit
+from gkx.models.spline_basis import WIDTH, Basis
+from gkx.models.splines import SplineFit
+from gkx.models.threads import serial_blas
 from gkx.panel.sample import CONSTANT, Sample
 
 # The largest breach of the optimality conditions, in standard deviations of the target.
@@ -16,6 +18,7 @@ HESSIAN_ROWS = 100_000
 BLOCK_ROWS = 4096
 
 
+@serial_blas
 def train(settings: Splines, training: Sample, validation: Sample, context: Context) -> Tuned:
     limit = huber.threshold(settings, training)
     path = _Path(training, limit)
@@ -34,7 +37,7 @@ def train(settings: Splines, training: Sample, validation: Sample, context: Cont
             break
     error, penalty, fit = min(tried, key=lambda entry: entry[0])
     details = {"penalty": penalty, **huber.details(limit), "converged": converged}
-    return Tuned(fit, error, int(fit.coefficients.any(axis=1).sum()), details)
+    return Tuned(fit, error, len(fit.used), details)
 
 
 class _Path:
@@ -46,12 +49,9 @@ class _Path:
     def __init__(self, sample: Sample, limit: float) -> None:
         design = sample.design
         self.sample, self.limit = sample, limit
-        self.breaks = splines.find_breaks(design)
-        self.everything = np.arange(design.n_features)
-        self.means, squares = (
-            splines.basis_sums(design, self.breaks, self.everything, sample.share, power)
-            for power in (1, 2)
-        )
+        everything = np.arange(design.n_features)
+        self.basis = Basis.of(design, splines.find_breaks(design), everything)
+        self.means, squares = (self.basis.sums(everything, sample.share, power) for power in (1, 2))
         variances = squares - self.means**2
         live = (variances > CONSTANT * squares) & sample.varying[:, None]
         # A constant column gets the factor 0, so its slope stays 0.
@@ -62,18 +62,20 @@ class _Path:
         count = min(HESSIAN_ROWS, design.n_rows)
         self.steering = sample.take(np.arange(count) * design.n_rows // count)
 
-        self.working = self.everything[:0]
+        self.working = everything[:0]
         self.sampled = np.full((1, 1), 2.0)
         self.hessian = self.sampled.copy()
         self.point = np.array([mean])
         self.loss, self.clipped = self._evaluate(self.point)
-        self.full_pull: np.ndarray | None = None
+        self.pull = self._pull(self.working)
+        # Bounds on the norm of each feature's pull, as of the `checked` value of `clipped`.
+        self.bounds, self.checked = np.full(design.n_features, np.inf), self.clipped
 
     def fit(self, point: np.ndarray) -> SplineFit:
         coefficients = np.zeros_like(self.means)
         coefficients[self.working] = _slopes(point) * self.factors[self.working]
         intercept = float(point[0] - (coefficients * self.means).sum())
-        return SplineFit(self.sample.design.dummies, self.breaks, coefficients, intercept)
+        return SplineFit(self.sample.design.dummies, self.basis.breaks, coefficients, intercept)
 
     def solve(self, penalty: float) -> bool:
         """Move to the optimum for `penalty`. False if it was not reached."""
@@ -89,43 +91,46 @@ class _Path:
 
     def _evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss, and minus its derivative by each row's forecast."""
-        residual = self.sample.target - self.fit(point).predict(self.sample.design)
-        clipped = 2 * self.sample.share * np.clip(residual, -self.limit, self.limit)
-        return self.sample.mean(huber.loss(residual, self.limit)), clipped
+        fit = self.fit(point)
+        forecast = self.basis.product(fit.used, fit.coefficients[fit.used], fit.intercept)
+        return huber.loss(self.sample, forecast, self.limit)
 
     def _pull(self, features: np.ndarray) -> np.ndarray:
         """Minus the gradient of the loss, laid out like a point over `features`."""
         total = self.clipped.sum()
-        sums = splines.basis_sums(self.sample.design, self.breaks, features, self.clipped)
+        sums = self.basis.sums(features, self.clipped)
         return np.append(total, (sums - total * self.means[features]) * self.factors[features])
 
     def _admit(self, penalty: float) -> bool:
         """Add the features that most want to be non-zero to the working set, if any do."""
-        if self.full_pull is None:
-            self.full_pull = _slopes(self._pull(self.everything))
-        excess = np.linalg.norm(self.full_pull, axis=1) - penalty
-        excess[self.working] = 0
+        # By Cauchy-Schwarz, no column of unit variance has had its pull moved by more than `drift`.
+        change = self.clipped - self.checked
+        drift = np.sqrt(np.einsum("i,i->", change, change / self.sample.share))
+        self.bounds, self.checked = self.bounds + np.sqrt(WIDTH) * drift, self.clipped
+        doubtful = np.setdiff1d(np.flatnonzero(self.bounds > penalty), self.working)
+        pulls = _slopes(self._pull(doubtful))
+        self.bounds[doubtful] = np.linalg.norm(pulls, axis=1)
+        excess = self.bounds[doubtful] - penalty
         new = np.argsort(-excess, kind="stable")[: max(16, len(self.working) // 2)]
         new = new[excess[new] > self.tolerance]
         if new.size:
-            self.working = np.append(self.working, new)
+            self.working = np.append(self.working, doubtful[new])
+            self.pull = np.append(self.pull, pulls[new])
             self.point = np.append(self.point, np.zeros(WIDTH * len(new)))
             self._extend_hessian()
         return bool(new.size)
 
     def _extend_hessian(self) -> None:
         known, size = len(self.sampled), len(self.point)
-        means = self.means[self.working, :, None].astype(np.float32)
-        factors = self.factors[self.working, :, None].astype(np.float32)
+        means, factors = self.means[self.working], self.factors[self.working].ravel()
         added = np.zeros((size - known, size))
         for rows, block in self.steering.design.blocks(BLOCK_ROWS):
-            basis = splines.dense_basis(block, self.breaks, self.working)
-            basis -= means
-            basis *= factors
-            columns = basis.reshape(size - 1, -1)
+            basis = Basis.of(block, self.basis.breaks, self.working)
+            columns = basis.dense(self.working, means).reshape(size - 1, -1)
             weighted = columns[known - 1 :] * (2 * self.steering.share[rows]).astype(np.float32)
             added[:, 0] += weighted.sum(axis=1)
             added[:, 1:] += weighted @ columns.T
+        added *= np.outer(factors[known - 1 :], np.append(1, factors))
         sampled = np.pad(self.sampled, (0, size - known))
         sampled[known:], sampled[:known, known:] = added, added[:, :known].T
         self.sampled = (sampled + sampled.T) / 2
@@ -138,8 +143,8 @@ class _Path:
         def objective(loss: float, point: np.ndarray) -> float:
             return loss + penalty * np.linalg.norm(_slopes(point), axis=1).sum()
 
-        pull = self._pull(self.working)
         for _ in range(MAX_STEPS):
+            pull = self.pull
             breach = group_lasso.breach(_slopes(pull), _slopes(self.point), penalty)
             worst = breach.max(initial=abs(pull[0]))
             if worst <= tolerance:
@@ -154,9 +159,8 @@ class _Path:
             else:
                 return False
             self.point, self.loss, self.clipped = self.point + step, loss, clipped
-            self.full_pull = None
-            previous, pull = pull, self._pull(self.working)
-            self._learn_curvature(step, previous - pull)
+            self.pull = self._pull(self.working)
+            self._learn_curvature(step, pull - self.pull)
         return False
 
     def _proposal(self, pull: np.ndarray, penalty: float, tolerance: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Huber loss: e² for |e| ≤ ξ and 2ξ|e| − ξ² beyond. Squared loss is the case ξ = ∞."""
 
 import numpy as np
+from numba import njit
 
 from gkx.models.settings import EitherLoss
 from gkx.panel.sample import Sample
@@ -14,10 +15,21 @@ def threshold(settings: EitherLoss, training: Sample) -> float:
     return float(np.quantile(distance, settings.huber_quantile))
 
 
-def loss(residual: np.ndarray, limit: float) -> np.ndarray:
-    clipped = np.clip(residual, -limit, limit)
-    return clipped * (2 * residual - clipped)
+def loss(sample: Sample, forecast: np.ndarray, limit: float) -> tuple[float, np.ndarray]:
+    """The mean loss, and minus its derivative by each row's forecast, which replaces `forecast`."""
+    return _loss(sample.target, sample.share, forecast, limit), forecast
 
 
 def details(limit: float) -> dict[str, float]:
     return {"huber_threshold": limit} if np.isfinite(limit) else {}
+
+
+@njit(fastmath={"reassoc", "contract"}, cache=True)  # the other flags rule out ξ = ∞
+def _loss(target: np.ndarray, share: np.ndarray, forecast: np.ndarray, limit: float) -> float:
+    total = 0.0
+    for i in range(len(target)):
+        residual = target[i] - forecast[i]
+        clipped = min(max(residual, -limit), limit)
+        total += share[i] * clipped * (2 * residual - clipped)
+        forecast[i] = 2 * share[i] * clipped
+    return total
