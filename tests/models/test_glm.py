@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from skglm import GroupLasso
 from sklearn.linear_model import Lasso
+from threadpoolctl import threadpool_limits
 
 from gkx.models import glm, group_lasso, splines
 from support import CONTEXT, dense, model_settings, problem, standardised
@@ -76,6 +78,30 @@ def test_forecasts_equal_skglm(design, loss, penalty, monkeypatch):
     expected = dense_forecasts(samples, tuned.fit.breaks, penalty, limit)
     assert tuned.details["converged"] and tuned.complexity > 0
     assert_allclose(tuned.fit.predict(samples[1].design), expected, rtol=0, atol=1e-6)
+
+
+def test_a_path_ends_at_an_optimum_for_every_feature():
+    """Along a path most features are cleared by a bound instead of their gradient."""
+    sample = problem()[0]
+    path = glm._Path(sample, np.inf)
+    x, groups = basis(sample.design, path.basis.breaks)
+    x = (x - x.mean(axis=0)) / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+    for penalty in np.geomspace(0.1, 0.001, 60):
+        assert path.solve(penalty)
+        residual = sample.target - path.fit(path.point).predict(sample.design)
+        norms = np.sqrt(np.bincount(groups, (2 * residual @ x / len(x)) ** 2))
+        assert norms.max() <= penalty + 1e-7
+
+
+def test_the_number_of_threads_changes_nothing():
+    samples, threads = problem(stocks=300), numba.get_num_threads()
+    expected = train(samples).fit.coefficients
+    numba.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            assert_array_equal(train(samples).fit.coefficients, expected)
+    finally:
+        numba.set_num_threads(threads)
 
 
 def test_inputs_are_clamped_to_the_training_range():

@@ -84,6 +84,16 @@ def test_huber_finds_outliers_that_the_target_alone_hides():
     check(train("ols", samples, huber_quantile=0.9), samples[1], reference.predict(new))
 
 
+def test_huber_finds_outliers_that_an_industry_effect_hides():
+    samples = problem()
+    rows = np.flatnonzero(samples[0].design.dummy == 0)
+    samples[0].target[rows] += 3
+    samples[0].target[rows[:5]] = samples[0].target.mean()
+    x, new = matrices(samples)
+    reference = reweighted(lambda _: LinearRegression(), x, samples[0], {"huber_quantile": 0.5})
+    check(train("ols", samples, huber_quantile=0.5), samples[1], reference.predict(new))
+
+
 def test_hitting_the_iteration_limit_is_reported(monkeypatch):
     monkeypatch.setattr(linear, "MAX_ITERATIONS", 1)
     assert not train("ols", problem(), huber_quantile=0.8).details["converged"]

@@ -5,9 +5,11 @@ import numpy as np
 from gkx.models.contract import Context, Tuned
 from gkx.models.linear import SINGULAR, Regression
 from gkx.models.settings import Components
+from gkx.models.threads import serial_blas
 from gkx.panel.sample import Sample
 
 
+@serial_blas
 def train_pcr(
     settings: Components, training: Sample, validation: Sample, context: Context
 ) -> Tuned:
@@ -16,6 +18,7 @@ def train_pcr(
     return _tune(settings, regression, (vectors / np.sqrt(values)).T, validation)
 
 
+@serial_blas
 def train_pls(
     settings: Components, training: Sample, validation: Sample, context: Context
 ) -> Tuned:

@@ -13,6 +13,7 @@ from gkx.models import huber
 from gkx.models.contract import Context, Tuned
 from gkx.models.linear import Regression, Solver
 from gkx.models.settings import ElasticNet
+from gkx.models.threads import serial_blas
 from gkx.panel.sample import Sample
 
 # The largest breach of the optimality conditions, in standard deviations of the target.
@@ -21,18 +22,42 @@ SWEEPS = 100
 MAX_ROUNDS = 1000
 
 
+@serial_blas
 def train(settings: ElasticNet, training: Sample, validation: Sample, context: Context) -> Tuned:
     regression = Regression(training)
+    curvature = _Curvature(regression.correlation)
     candidates: list[tuple[dict[str, Any], Solver]] = [
-        ({"penalty": penalty, "rho": rho}, partial(_solve, regression, penalty, rho))
+        ({"penalty": penalty, "rho": rho}, partial(_solve, regression, curvature, penalty, rho))
         for rho in sorted(set(settings.rho))
         for penalty in sorted(set(settings.penalty), reverse=True)
     ]
     return regression.tune(candidates, huber.threshold(settings, training), validation)
 
 
+class _Curvature:
+    """Newton steps in some of the slopes. The Huber iterations mostly reuse the last factor."""
+
+    def __init__(self, correlation: np.ndarray) -> None:
+        self.correlation = correlation
+        self.factored: tuple[bytes, float] | None = None
+
+    def step(self, active: np.ndarray, ridge: float, pull: np.ndarray) -> np.ndarray:
+        if self.factored != (active.tobytes(), ridge):
+            self.factored = active.tobytes(), ridge
+            block = self.correlation[active].take(active, axis=1)
+            # The lasso on a singular design has flat directions; the margin keeps the step finite.
+            block.flat[:: len(active) + 1] += ridge + 1e-11
+            self.factor = linalg.cho_factor(block.T, True, overwrite_a=True, check_finite=False)
+        return linalg.cho_solve(self.factor, pull, check_finite=False)
+
+
 def _solve(
-    regression: Regression, penalty: float, rho: float, covariance: np.ndarray, slopes: np.ndarray
+    regression: Regression,
+    curvature: _Curvature,
+    penalty: float,
+    rho: float,
+    covariance: np.ndarray,
+    slopes: np.ndarray,
 ) -> tuple[np.ndarray, bool]:
     """Coordinate descent finds which slopes are non-zero; a linear solve makes them exact.
 
@@ -42,7 +67,7 @@ def _solve(
     lasso, ridge = penalty * (1 - rho) / 2, penalty * rho / 2
     deviation = np.sqrt(regression.target_variance)
     for _ in range(MAX_ROUNDS):
-        slopes = _solve_with_signs(correlation, covariance, lasso, ridge, slopes)
+        slopes = _solve_with_signs(curvature, covariance, lasso, ridge, slopes)
         pull = covariance - correlation @ slopes - ridge * slopes
         breach = np.where(slopes, np.abs(pull - lasso * np.sign(slopes)), np.abs(pull) - lasso)
         if breach.max(initial=0) <= TOLERANCE * deviation:
@@ -66,17 +91,14 @@ def _solve(
 
 
 def _solve_with_signs(
-    correlation: np.ndarray, covariance: np.ndarray, lasso: float, ridge: float, slopes: np.ndarray
+    curvature: _Curvature, covariance: np.ndarray, lasso: float, ridge: float, slopes: np.ndarray
 ) -> np.ndarray:
     """Descend to the optimum for the present signs, dropping each slope that reaches 0."""
     slopes = slopes.copy()
     while (active := np.flatnonzero(slopes)).size:
         now, signs = slopes[active], np.sign(slopes[active])
-        curvature = correlation[np.ix_(active, active)] + ridge * np.eye(len(active))
-        pull = covariance[active] - lasso * signs - curvature @ now
-        # The lasso on a singular design has flat directions; this keeps the step finite.
-        curvature.flat[:: len(active) + 1] += 1e-11
-        step = linalg.cho_solve(linalg.cho_factor(curvature, check_finite=False), pull)
+        pull = (covariance - curvature.correlation @ slopes)[active] - lasso * signs - ridge * now
+        step = curvature.step(active, ridge, pull)
         crossing = np.flatnonzero((now + step) * signs < 0) if lasso else active[:0]
         if not crossing.size:
             slopes[active] += step

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from gkx.models import huber
 from gkx.models.contract import Fit, Tuned
+from gkx.models.threads import serial_blas
 from gkx.panel.design import Design
 from gkx.panel.sample import Sample
 
@@ -18,7 +19,8 @@ SINGULAR = 1e-12
 NEAR = 0.7
 TOLERANCE = 1e-9
 MAX_ITERATIONS = 10_000
-BLOCK_ROWS = 200_000
+BLOCK_ROWS = 50_000
+BLOCK_DESIGNS = 32
 
 # Given the covariances with a target and a first guess: the standardised slopes under squared
 # loss, and whether they are optimal.
@@ -41,6 +43,19 @@ class LinearFit(Fit):
     def squared_error(self, sample: Sample) -> float:
         arguments = self.coefficients[None], np.array([self.intercept])
         return float(sample.moments.squared_error(sample.design, *arguments)[0])
+
+    @serial_blas
+    def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
+        """Only those that change a feature in use are scored, several in each pass."""
+        used, errors = self.coefficients != 0, np.full(len(altered), self.squared_error(sample))
+        designs = [other.design for other in altered]
+        changed = np.flatnonzero([d.differs_from(sample.design)[used].any() for d in designs])
+        for first in range(0, len(changed), BLOCK_DESIGNS):
+            block = changed[first : first + BLOCK_DESIGNS]
+            errors[block] = sample.moments.squared_errors(
+                [designs[index] for index in block], self.coefficients[None], self.intercept
+            )
+        return errors
 
 
 class Regression:
@@ -102,11 +117,12 @@ class Regression:
     def _solve(self, solvers: list[Solver], limit: float) -> tuple[np.ndarray, np.ndarray, bool]:
         """A Huber fit is the squared-loss fit to a target less each residual's excess over ±ξ.
 
-        Few rows have any excess, so only rows near ξ are followed. One pass over all rows then
+        Few rows have any excess, so only rows near ξ are followed. One check of the rest then
         confirms the whole path, or finds more rows to follow.
         """
         sample = self.sample
-        followed = np.abs(sample.target - self.target_mean) > NEAR * limit
+        distance = np.abs(sample.target - self.target_mean)
+        followed = distance > NEAR * limit
         while True:
             rows = np.flatnonzero(followed)
             near, share = sample.take(rows), sample.share[rows]
@@ -117,9 +133,11 @@ class Regression:
                 path.append((slope, level, done))
             slopes, levels, converged = (np.array(part) for part in zip(*path, strict=True))
             if np.isfinite(limit):
-                largest = self._largest_residuals(slopes, levels)
-                if (largest[~followed] > limit).any():
-                    followed |= largest > NEAR * limit
+                fits = self.unscaled(slopes, levels)
+                doubtful = np.flatnonzero((distance > limit - self._reach(*fits)) & ~followed)
+                largest = self._largest_residuals(doubtful, *fits)
+                if (largest > limit).any():
+                    followed[doubtful] = largest > NEAR * limit
                     continue
             return slopes, levels, bool(converged.all())
 
@@ -149,12 +167,20 @@ class Regression:
                 return slope, level, excess, optimal
         return slope, level, excess, False
 
-    def _largest_residuals(self, slopes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        coefficients, intercepts = self.unscaled(slopes, levels)
-        largest = np.empty(self.sample.design.n_rows)
-        for rows, block in self.sample.design.blocks(BLOCK_ROWS):
-            residuals = block.product(coefficients)
-            residuals += intercepts
-            residuals -= self.sample.target[rows, None]
-            largest[rows] = np.abs(residuals, out=residuals).max(axis=1)
+    def _reach(self, coefficients: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """A bound on each row's |forecast − mean| over the fits, since ranks lie within ±1."""
+        design = self.sample.design
+        effects = np.abs(coefficients[:, design.n_products :]).max(axis=1, initial=0)
+        monthly = np.abs(design.fold(coefficients)).sum(axis=2)
+        monthly += effects + np.abs(intercepts - self.target_mean)
+        return np.repeat(monthly.max(axis=1), design.sizes)
+
+    def _largest_residuals(
+        self, rows: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray
+    ) -> np.ndarray:
+        largest = np.empty(len(rows))
+        for first in range(0, len(rows), BLOCK_ROWS):
+            block = self.sample.take(rows[first : first + BLOCK_ROWS])
+            residuals = block.design.product(coefficients).T + intercepts[:, None] - block.target
+            largest[first : first + BLOCK_ROWS] = np.abs(residuals, order="C").max(axis=0)
         return largest

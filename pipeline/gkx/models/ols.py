@@ -6,6 +6,7 @@ from gkx.models import huber
 from gkx.models.contract import Context, Tuned
 from gkx.models.linear import LinearFit, Regression
 from gkx.models.settings import EitherLoss, FewCharacteristics, SquaredLoss
+from gkx.models.threads import serial_blas
 from gkx.panel.sample import Sample
 
 
@@ -17,6 +18,7 @@ def train_mean(
     return Tuned(fit, validation.squared_error(mean), complexity=0)
 
 
+@serial_blas
 def train(settings: EitherLoss, training: Sample, validation: Sample, context: Context) -> Tuned:
     """On a singular design, the solution with the smallest standardised slopes."""
     regression = Regression(training)

@@ -1,11 +1,15 @@
 """Monthly second moments, from which least squares needs no further pass over the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from gkx.panel.design import Design
+
+# Months scored at a time, which keeps the intermediate results in cache.
+MONTHS = 8
 
 
 def month_moments(
@@ -53,18 +57,20 @@ class MonthlyMoments:
         macro, products, size = design.macro, design.n_products, design.n_features
         ranks = design.mask.shape[1]
         dummies = np.arange(products, size)
-        by_industry = self._by_dummy(design)
-        pairs = macro[:, :, None] * macro[:, None, :]
-        blocks = np.tensordot(pairs, self.cross, axes=(0, 0))[:, :, :ranks, :ranks]
-        beside = np.concatenate([by_industry[:, :, :ranks], self.cross[:, ranks:, :ranks]], axis=1)
+        later, earlier = np.tril_indices(macro.shape[1])
+        blocks = np.tensordot(macro[:, later] * macro[:, earlier], self.cross, axes=(0, 0))
+        by_industry = np.tensordot(macro, self.by_industry, axes=(0, 0))
+        by_dummy = by_industry[:, self._positions(design)] * design.use_dummies
+        # The first macro term is 1, so its pairs hold plain sums over the months.
+        beside = np.concatenate([by_dummy, blocks[earlier == 0, ranks:]], axis=1)
 
         gram = np.zeros((size + 2, size + 2))
-        gram[:products, :products] = blocks.transpose(0, 2, 1, 3).reshape(products, products)
-        beside = np.tensordot(macro, beside, axes=(0, 0)).transpose(1, 0, 2)
-        gram[products:, :products] = beside.reshape(-1, products)
-        gram[size:, products:size] = by_industry[:, :, ranks:].sum(axis=0).T
+        for k, m, block in zip(later * ranks, earlier * ranks, blocks, strict=True):
+            gram[k : k + ranks, m : m + ranks] = block[:ranks, :ranks]
+        gram[products:, :products] = np.hstack(list(beside[:, :, :ranks]))
+        gram[size:, products:size] = by_dummy[0, :, ranks:].T
         gram[dummies, dummies] = gram[size, dummies]
-        gram[size:, size:] = self.cross[:, ranks:, ranks:].sum(axis=0)
+        gram[size:, size:] = blocks[0, ranks:, ranks:]
         gram = np.tril(gram) + np.tril(gram, -1).T
         masked = np.flatnonzero(~design.mask)
         gram[masked] = gram[:, masked] = 0.0
@@ -74,20 +80,31 @@ class MonthlyMoments:
         self, design: Design, coefficients: np.ndarray, intercepts: np.ndarray
     ) -> np.ndarray:
         """The mean of (y − a − Zθ)² for (M, features) coefficients θ and (M,) intercepts a."""
-        folded = design.fold(coefficients)
+        return self.squared_errors([design], coefficients, intercepts)
+
+    def squared_errors(
+        self, designs: Sequence[Design], coefficients: np.ndarray, intercepts: np.ndarray | float
+    ) -> np.ndarray:
+        """`squared_error` for one design after another, all of these rows, in one pass."""
+        shape = len(designs), len(coefficients)
         # The residual of a row is A·residual_t less its industry's effect.
-        residual = np.ones((*folded.shape[:2], folded.shape[2] + 2))
-        residual[:, :, :-2], residual[:, :, -2] = -folded, -intercepts
-        effects = np.zeros((len(coefficients), len(self.codes)))
-        if design.use_dummies:
-            effects[:, self._positions(design)] = coefficients[:, design.n_products :]
-        inner = residual @ self.cross - 2 * effects @ self.by_industry
-        total = np.einsum("tmj,tmj->m", inner, residual)
+        residual: np.ndarray = np.empty((len(self.cross), *shape, self.cross.shape[1]))
+        residual[..., -2], residual[..., -1] = -intercepts, 1.0
+        effects = np.zeros((*shape, len(self.codes)))
+        for d, design in enumerate(designs):
+            residual[:, d, :, :-2] = design.fold(-coefficients)
+            if design.use_dummies:
+                effects[d][:, self._positions(design)] = coefficients[:, design.n_products :]
+        effects = np.concatenate(effects)
+        residual = residual.reshape(len(self.cross), len(effects), -1)
+        total = np.zeros(len(effects))
+        for first in range(0, len(residual), MONTHS):
+            months = slice(first, first + MONTHS)
+            inner = residual[months] @ self.cross[months]
+            inner -= 2 * effects @ self.by_industry[months]
+            total += np.einsum("tmj,tmj->m", inner, residual[months])
         total += effects**2 @ self.by_industry[:, :, -2].sum(axis=0)
         return total / self.cross[:, -2, -2].sum()
 
     def _positions(self, design: Design) -> np.ndarray:
         return np.searchsorted(self.codes, design.dummies)
-
-    def _by_dummy(self, design: Design) -> np.ndarray:
-        return self.by_industry[:, self._positions(design)] * design.use_dummies
