@@ -1,0 +1,1 @@
+"""gkx beside other libraries. Run `python -m benchmarks --help` in the repository."""

@@ -1,0 +1,102 @@
+"""Seconds per network and epoch in float32, the validation pass included.
+
+On the CPU, gkx trains ten seeds of one grid point, and PyTorch three. On a GPU, both train NN3's
+whole grid. The score is the mean over single networks, at the best grid point.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmarks.measure import Clock, Data, Result, Window, columns_of, settings
+from gkx.models import MODELS
+from gkx.models.network import MIN_STEPS
+
+COPIES, EPOCHS, PEER_SEEDS = 0.8, 2, 3
+POINT = {"learning_rate": [0.01], "l1": [1e-4]}
+
+
+def _runs() -> Iterator[tuple[str, str, str, dict[str, Any]]]:
+    """The work's name, the model, the device and the settings."""
+    for key in (key for key in MODELS if key.startswith("nn")):
+        yield f"{MODELS[key].name}, a network's epoch", key, "cpu", POINT | {"epochs": EPOCHS}
+    if torch.cuda.is_available():
+        yield "NN3's grid on a GPU, a network's epoch", "nn3", "cuda", {"epochs": EPOCHS}
+
+
+def _result(work: str, side: str, seconds: float, scores: list[float], window: Window) -> Result:
+    remark = f"{len(scores)} seeds, sd {np.std(scores, ddof=1):.2f}"
+    return Result(work, side, seconds / EPOCHS, float(np.mean(scores)), window.rows, remark)
+
+
+def gkx(data: Data) -> Iterator[Result]:
+    (window,) = data.windows(COPIES)
+    for work, key, device, changes in _runs():
+        placed = replace(window, context=replace(window.context, device=device))
+        (tuned, seconds), grid = placed.train(key, **changes), settings(key, **changes)
+        scores = list(map(window.score, tuned.fit.predict_members(window.validation.design).T))
+        networks = grid.seeds * len(grid.learning_rate) * len(grid.l1)
+        yield _result(work, "gkx", seconds / networks, scores, window)
+
+
+def dense_network(features: int, widths: tuple[int, ...]) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise((features, *widths)):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True), nn.BatchNorm1d(outputs)]
+    return nn.Sequential(*layers, nn.Linear(widths[-1], 1))
+
+
+@torch.no_grad()
+def predict(net: nn.Module, x: Tensor) -> np.ndarray:
+    net.eval()
+    return torch.cat([net(block) for block in x.split(10_000)])[:, 0].cpu().numpy()
+
+
+def pytorch(data: Data) -> Iterator[Result]:
+    (window,) = data.windows(COPIES)
+    arrays = [columns_of(sample.design) for sample in (window.training, window.validation)]
+    arrays.append(window.training.target.astype(np.float32))
+    torch.optim.Adam([torch.zeros(1)], fused=True).step()  # the first use imports much
+    for work, key, device, changes in _runs():
+        tensors, grid = (
+            [torch.as_tensor(a, device=device) for a in arrays],
+            settings(key, **changes),
+        )
+        seeds, clock = range(PEER_SEEDS if device == "cpu" else grid.seeds), Clock()
+        with clock.running():
+            scores = [
+                [_train(window, tensors, grid, rate, l1, seed) for seed in seeds]
+                for rate, l1 in product(grid.learning_rate, grid.l1)
+            ]
+        yield _result(
+            work, "PyTorch", clock.seconds / np.size(scores), max(scores, key=sum), window
+        )
+
+
+def _train(
+    window: Window, tensors: list[Tensor], grid: Any, rate: float, l1: float, seed: int
+) -> float:
+    torch.manual_seed(seed)
+    (x, new, y), scores = tensors, []
+    net = dense_network(x.shape[1], grid.widths).to(x.device)
+    optimiser = torch.optim.Adam(net.parameters(), rate, fused=True)
+    buffer = x.new_empty(min(grid.batch_size, len(x) // MIN_STEPS), x.shape[1])
+    for _ in range(grid.epochs):
+        net.train()
+        order = torch.randperm(len(x), device=x.device)
+        for rows in order[: len(x) - len(x) % len(buffer)].view(-1, len(buffer)):
+            optimiser.zero_grad()
+            forecast = net(torch.index_select(x, 0, rows, out=buffer))[:, 0]
+            penalty = sum(layer.weight.abs().sum() for layer in net[::3])
+            (nn.functional.mse_loss(forecast, y[rows]) + l1 * penalty).backward()
+            optimiser.step()
+        scores.append(window.score(predict(net, new)))
+    return max(scores)
+
+
+SIDES = gkx, pytorch
