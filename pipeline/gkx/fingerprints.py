@@ -8,8 +8,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from gkx import threads
 from gkx.errors import GkxError
 
+PIECE_BYTES = 1 << 22
 PACKAGE = Path(__file__).parent
 # Read as the program starts, so that hashes describe the code that it runs.
 _SOURCES = {path: path.read_bytes() for path in PACKAGE.rglob("[a-z_]*.py")}
@@ -32,8 +34,10 @@ def of_values(*values: Any) -> str:
 
 
 def of_file(path: Path) -> str:
+    """The hash of the hashes of a file's pieces, which all cores can work on."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        pieces = iter(lambda: file.read(PIECE_BYTES), b"")
+        return of_values(*threads.in_order(lambda piece: hashlib.sha256(piece).hexdigest(), pieces))
 
 
 def of_code(*modules: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from gkx import GkxError
-from gkx.inputs import formats, welch_goyal
+from gkx.inputs import delimited, welch_goyal
 from gkx.inputs.table import Table
 from gkx.months import month_number
 from support import REAL_DATA
@@ -69,7 +69,7 @@ def test_other_containers():
 
 
 def test_a_column_that_starts_empty_is_read_across_batches(monkeypatch):
-    monkeypatch.setattr(formats, "BATCH_BYTES", 1000)
+    monkeypatch.setattr(delimited, "BATCH_BYTES", 1000)
     text = "permno,date,value\n" + "".join(f"{n},199001,\n" for n in range(500))
     assert read(saved(text + "9,199002,0.5\n"))[-1] == (9, 0.5, 23881)
     with pytest.raises(GkxError, match="row 502, column value"):

@@ -6,7 +6,7 @@ import polars as pl
 
 from gkx import published
 from gkx.errors import GkxError
-from gkx.inputs.table import Source, Table
+from gkx.inputs.table import Source, Table, finite
 
 MARKET_CAP = "mvel1"
 INDUSTRY = "sic2"
@@ -32,11 +32,14 @@ def names(table: Table) -> list[str]:
 
 
 def batches(table: Table) -> Iterator[pl.DataFrame]:
-    """`row`, `id`, `date`, `industry`, `market_cap` (null unless positive), and `names`."""
-    present = {name: pl.col(name) for name in table.columns}
+    """`row`, `id`, `date`, `industry`, `market_cap` (null unless positive), and `names`.
+
+    A characteristic that is null, NaN or infinite is missing.
+    """
+    present = {name: finite(pl.col(name)) for name in table.columns}
     industry, cap = (present.get(name, pl.lit(None, pl.Float64)) for name in (INDUSTRY, MARKET_CAP))
+    wrong = ~industry.is_in([float(code) for code in range(100)])
     for batch in table.batches():
-        wrong = ~industry.is_in([float(code) for code in range(100)])
         table.refuse(batch, INDUSTRY, wrong, "{} is not a two-digit industry code (0 to 99).")
         yield batch.with_columns(
             industry=industry.cast(pl.Int16), market_cap=pl.when(cap > 0).then(cap)

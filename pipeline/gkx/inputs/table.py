@@ -49,10 +49,14 @@ class Table:
                 raise GkxError(f"{self.name} has two columns named {names[position]}. Keep one.")
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """The rows that are not empty: `row`, `date` as written, and the rest as finite or null."""
+        """The rows that are not empty: `row`, `date` as written, and the rest as floats.
+
+        A missing number is null, NaN or infinite; `finite` makes it null.
+        """
         first, found = self._header.first_row, False
+        numbers = [at for key, at in self._positions.items() if key != "date" and self._mark == "."]
         with self._reading():
-            for batch in self._header.batches(list(self._positions.values())):
+            for batch in self._header.batches(list(self._positions.values()), numbers):
                 batch.columns = self.columns
                 parsed = self._parse(batch.with_row_index("row", first))
                 first += len(batch)
@@ -63,8 +67,8 @@ class Table:
             raise GkxError(f"{self.name} has a header but no rows.")
 
     def read(self) -> pl.DataFrame:
-        """All rows, with `month` in place of `date`."""
-        return self.with_months(pl.concat(self.batches()))
+        """All rows, with `month` in place of `date` and every number finite or null."""
+        return self.with_months(pl.concat(self.batches()).with_columns(finite(selectors.float())))
 
     def with_months(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Replace `date` by `month`. The frame must hold all rows: spelling is judged on them."""
@@ -112,27 +116,33 @@ class Table:
 
     def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
         numeric = [column for column in self.columns if column != "date"]
-        batch = batch.with_columns((selectors.categorical() | selectors.enum()).cast(pl.String))
-        plain = batch.select(pl.col(numeric).cast(pl.Float64, strict=False))
-        for column in numeric:
-            unread = plain[column].null_count() > batch[column].null_count()
-            if unread or self._mark != ".":
-                numbers, bad = cells.parse_numbers(batch[column], self._mark, self._codes)
-                problem = f"{{!r}} is not a number with the decimal mark '{self._mark}'. "
-                self.refuse(batch, column, pl.lit(bad), problem + "Correct the cell or empty it.")
-                plain = plain.with_columns(numbers.alias(column))
-        parsed = plain.select(pl.when(pl.all().is_finite()).then(pl.all())).with_columns(
-            row=batch["row"], date=batch["date"].cast(pl.String).str.strip_chars().replace("", None)
+        kinds = dict(zip(batch.columns, batch.dtypes, strict=True))
+        loose = [name for name in numeric if kinds[name] != pl.Float64 or self._mark != "."]
+        parsed = batch.with_columns(
+            *self._numbers(batch, loose),
+            date=pl.col("date").cast(pl.String).str.strip_chars().replace("", None),
         )
         if parsed["date"].has_nulls():
-            parsed = parsed.filter(pl.any_horizontal(pl.col(self.columns).is_not_null()))
-            self.refuse(parsed, "date", pl.col("date").is_null(), "the date is missing.")
+            dated = pl.col("date").is_not_null()
+            parsed = parsed.filter(dated | pl.any_horizontal(pl.col(numeric).is_finite()))
+            self.refuse(parsed, "date", ~dated, "the date is missing.")
         if "id" not in numeric:
             return parsed
-        self.refuse(parsed, "id", pl.col("id").is_null(), "the stock's number is missing.")
+        self.refuse(parsed, "id", finite(pl.col("id")).is_null(), "the stock's number is missing.")
         inexact = (pl.col("id") % 1 != 0) | (pl.col("id").abs() >= 2**53)
         self.refuse(parsed, "id", inexact, "{} is not a whole number of at most 15 digits.")
         return parsed.with_columns(pl.col("id").cast(pl.Int64))
+
+    def _numbers(self, batch: pl.DataFrame, columns: list[str]) -> Iterator[pl.Series]:
+        labels = (selectors.categorical() | selectors.enum()).cast(pl.String)
+        written = batch.select(columns).with_columns(labels)
+        for column, numbers in zip(written, written.cast(pl.Float64, strict=False), strict=True):
+            if numbers.null_count() > column.null_count() or self._mark != ".":
+                numbers, bad = cells.parse_numbers(column, self._mark, self._codes)
+                problem = f"{{!r}} is not a number with the decimal mark '{self._mark}'. "
+                problem += "Correct the cell or empty it."
+                self.refuse(batch, column.name, pl.lit(bad), problem)
+            yield numbers.alias(column.name)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -144,6 +154,11 @@ class Table:
                 f"{self.name} cannot be read ({reason}). If it is an unfinished or failed "
                 "download, get it again."
             ) from error
+
+
+def finite(numbers: pl.Expr) -> pl.Expr:
+    """Null in place of NaN and infinity."""
+    return pl.when(numbers.is_finite()).then(numbers)
 
 
 def _normalised(header: formats.Header) -> list[str]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from gkx.inputs.duplicates import collapse
-from gkx.inputs.table import Source, Table
+from gkx.inputs.table import Source, Table, finite
 
 _COLUMNS = {
     "date": ["yyyymm", "date", "month"],
@@ -35,5 +35,5 @@ def read(table: Table) -> pl.DataFrame:
     frame = collapse(table.read(), table.name)
     problem = "{} is not a monthly risk-free return. Rates must be decimals (0.004), not percent."
     table.refuse(frame, "rfree", pl.col("rfree").abs() > 0.1, problem)
-    finite = {name: pl.when(value.is_finite()).then(value) for name, value in PREDICTORS.items()}
-    return frame.select("month", risk_free="rfree", **finite).sort("month")
+    predictors = {name: finite(value) for name, value in PREDICTORS.items()}
+    return frame.select("month", risk_free="rfree", **predictors).sort("month")

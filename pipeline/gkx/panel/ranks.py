@@ -1,13 +1,43 @@
 """Cross-sectional ranks."""
 
-import polars as pl
+import numpy as np
+
+# Columns are ranked in groups of about this many cells, whose temporaries stay in the cache.
+GROUP_CELLS = 1 << 16
 
 
-def rank_month(month: pl.DataFrame) -> pl.DataFrame:
-    """Each column as 2·rank/(n + 1) − 1 in float32, over its n observed values.
+def rank_month(values: np.ndarray) -> np.ndarray:
+    """Each column of (stocks, P) `values` as 2·rank/(n + 1) − 1 in float32, over its n finite ones.
 
-    Ties share their average rank. A null stays null; the readers have made NaN and infinity null.
+    Ties share their average rank. A value that is NaN or infinite is missing, and gets 0.
     """
-    span = pl.all().count() + 1
-    # In this form the median is exactly 0, and a reversed order gives exactly the negative.
-    return month.select(((pl.all().rank("average") * 2 - span) / span).cast(pl.Float32))
+    ranks = np.empty(values.shape, np.float32)
+    step = max(1, GROUP_CELLS // len(values))
+    for first in range(0, values.shape[1], step):
+        group = np.s_[:, first : first + step]
+        ranks[group] = _rank_rows(values[group].T.copy()).T
+    return ranks
+
+
+def _rank_rows(values: np.ndarray) -> np.ndarray:
+    """The ranks within each row of a C-ordered array, which is overwritten."""
+    size, observed = values.shape[1], np.isfinite(values)
+    # Missing values sort last. A single NaN would take NumPy off its SIMD sort.
+    np.fmin(values, np.inf, out=values)
+    values[values == -np.inf] = np.inf
+    order = values.argsort(axis=1)
+    order += np.arange(0, values.size, size)[:, None]
+    ordered = values.take(order)
+
+    # A run of equal values at the places a to b − 1 has twice the average rank a + b + 1.
+    begins = np.ones(values.size + 1, dtype=bool)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=begins[:-1].reshape(values.shape)[:, 1:])
+    edges = np.flatnonzero(begins)
+    doubled = (edges[:-1] + edges[1:]).repeat(np.diff(edges)).reshape(values.shape)
+    count = observed.sum(axis=1, keepdims=True)
+    # In whole numbers the median is exactly 0, and a reversed order gives exactly the negative.
+    doubled -= count + np.arange(0, 2 * values.size, 2 * size)[:, None]
+    doubled *= ordered < np.inf
+    ranks = np.empty(values.size, np.float32)
+    ranks[order] = np.divide(doubled, count + 1, dtype=np.float32)
+    return ranks.reshape(values.shape)

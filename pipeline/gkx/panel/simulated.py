@@ -154,7 +154,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
             values[:, names.index("mom1m")] = np.append(total[stay], np.full(new, np.nan))
         values[generator.random(values.shape) < market.missing_rate] = np.nan
 
-        ranks = rank_month(pl.DataFrame(latent[:, :3], orient="row")).to_numpy().astype(float)
+        ranks = np.asfortranarray(rank_month(latent[:, :3]), dtype=float)
         (c1, c2, c3), x = ranks.T, states[LEAD_MONTHS + t - 1]
         if market.truth == "linear":
             expected = 0.02 * (c1 + c2 + c3 * x)
