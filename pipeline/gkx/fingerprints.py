@@ -11,7 +11,8 @@ from typing import Any
 from gkx import threads
 from gkx.errors import GkxError
 
-PIECE_BYTES = 1 << 22
+PIECE_BYTES = 1 << 24
+READ_BYTES = 1 << 18  # stays in the cache between reading and hashing
 PACKAGE = Path(__file__).parent
 # Read as the program starts, so that hashes describe the code that it runs.
 _SOURCES = {path: path.read_bytes() for path in PACKAGE.rglob("[a-z_]*.py")}
@@ -34,10 +35,17 @@ def of_values(*values: Any) -> str:
 
 
 def of_file(path: Path) -> str:
-    """The hash of the hashes of a file's pieces, which all cores can work on."""
-    with path.open("rb") as file:
-        pieces = iter(lambda: file.read(PIECE_BYTES), b"")
-        return of_values(*threads.in_order(lambda piece: hashlib.sha256(piece).hexdigest(), pieces))
+    """The hash of the hashes of a file's pieces, so that every core can take part."""
+
+    def of_piece(start: int) -> str:
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            file.seek(start)
+            while file.tell() < start + PIECE_BYTES and (more := file.read(READ_BYTES)):
+                digest.update(more)
+        return digest.hexdigest()
+
+    return of_values(*threads.in_order(of_piece, range(0, path.stat().st_size, PIECE_BYTES)))
 
 
 def of_code(*modules: str) -> str:

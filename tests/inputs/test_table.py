@@ -116,3 +116,45 @@ def test_all_welch_goyal_files_agree_up_to_revisions():
             # The authors have revised a few years of bm and ntis.
             gap = (other[name] - first[name]).abs() / first[name].std()
             assert not gap.has_nulls() and gap.median() < 0.001 and gap.mean() < 0.05, name
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *(
+            "1e3",
+            "1E+3",
+            "+1.5",
+            "-.5",
+            "5.",
+            " 2 ",
+            "\t2",
+            "007",
+            "-0",
+            "1e400",
+            "1e-400",
+            "4e-324",
+        ),
+        *("0.1000000000000000055511151231257827", "9007199254740993", "inf", "-Infinity", "nan"),
+        *("-nan", "nan(1)", "0x10", "1d3", "1f", "1_000", "1e", "e3", "+-1", "--1", "+", "-", " "),
+        *("1 2", "1.2.3", "true", '"1.5"', '""', "١"),
+    ],
+)
+def test_a_cell_means_the_same_in_a_block_of_plain_numbers_and_in_any_other(cell):
+    def outcome(neighbour):
+        try:
+            return read(saved(f"permno,date,value\n1,199001,{cell}\n2,199001,{neighbour}\n"))
+        except GkxError as error:
+            return str(error)
+
+    assert outcome("0.25") == outcome("25%")
+
+
+def test_of_faults_in_several_blocks_the_first_is_reported(monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_BYTES", 100)
+    lines = ["permno,date,value", *(f"{n},199001,0.5" for n in range(200))]
+    lines[90], lines[100], lines[110] = "1,199001,x", "1,199001", "1,199001,y"
+    with pytest.raises(GkxError, match="row 91, column value: 'x'"):
+        read(saved("\n".join(lines)))
+    with pytest.raises(GkxError, match="row 100: 2 cells"):
+        read(saved("\n".join(lines[:90] + lines[91:])))

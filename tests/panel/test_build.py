@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from gkx import GkxError
+from gkx.inputs import formats
 from gkx.months import month_number
 from gkx.panel.build import Inputs, build
 from gkx.panel.store import Panel
@@ -155,3 +156,16 @@ def test_months_after_the_last_return_stay_while_their_macro_data_is_known():
     facts = panel.description
     assert (facts["first_month"], facts["last_month"]) == ("1990-03", "1990-05")
     assert (facts["rows_without_return"], facts["rows_outside_returns"]) == (2, 2)
+
+
+@pytest.mark.parametrize("order", [["permno", "DATE"], ["bm"]])
+def test_the_order_of_a_file_of_many_batches_makes_no_difference(frames, order, monkeypatch):
+    expected = panel_of(frames["characteristics"], frames["returns"], frames["macro"])
+    monkeypatch.setattr(formats, "BATCH_ROWS", 700)
+    panel = panel_of(frames["characteristics"].sort(order), frames["returns"], frames["macro"])
+    assert panel.fingerprint == expected.fingerprint
+
+
+def test_repeated_rows_may_spell_a_missing_value_differently():
+    rows = {"permno": [1, 1, 1, 2], "DATE": [199003] * 4, "bm": [None, np.nan, np.inf, 1.0]}
+    assert panel_of(rows, RETURNS).missing(ALWAYS).tolist() == [[True], [False]]

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -19,7 +19,7 @@ BATCH_BYTES = 1 << 23
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: Path) -> Iterator[Any]:
     if path.suffix.lower() != ".zip":
         with pa.input_stream(path) as stream:  # unpacks .gz, .bz2 and .zst
             yield stream
@@ -54,13 +54,9 @@ def batches(
     text = dict.fromkeys(names, pa.string())
     floats = text | {names[column]: pa.float64() for column in numbers}
 
-    def parse(block: bytes, types: dict[str, pa.DataType]) -> pl.DataFrame:
-        # Arrow gets its own copy. Its threads abort the interpreter if they still hold a Python
-        # object when an error ends the program, which also rules out its streaming reader.
-        copy = pa.allocate_buffer(len(block))
-        pa.FixedSizeBufferWriter(copy).write(block)
+    def parse(block: pa.Buffer, types: dict[str, pa.DataType]) -> pl.DataFrame:
         table = pa.csv.read_csv(
-            copy,
+            block,
             pa.csv.ReadOptions(column_names=names, block_size=1 << 21, use_threads=False),
             # Empty lines are kept, so that rows keep their numbers.
             pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
@@ -73,31 +69,43 @@ def batches(
         )
         return pl.DataFrame(table)
 
-    def attempt(block: bytes) -> pl.DataFrame | bytes:
+    def attempt(lines: tuple[pa.Buffer, bool]) -> pl.DataFrame | pa.Buffer:
+        block, brackets = lines
         # Arrow would take "nan(anything)" for a number.
-        for types in (floats, text) if numbers and b"(" not in block else (text,):
+        for types in (floats, text) if numbers and not brackets else (text,):
             with suppress(pa.ArrowInvalid):
                 return parse(block, types)
         return block
 
     for batch in threads.in_order(attempt, _whole_lines(path, skip)):
         # Only here, after the blocks before it, are the numbers of a block's rows known.
-        if isinstance(batch, bytes):
-            batch = parse(_evened(batch, separator, width, path, above + 1), text)
+        if isinstance(batch, pa.Buffer):
+            evened = _evened(batch.to_pybytes(), separator, width, path, above + 1)
+            batch = parse(_for_arrow(evened), text)
         above += len(batch)
         yield batch
 
 
-def _whole_lines(path: Path, skip: int) -> Iterator[bytes]:
+def _whole_lines(path: Path, skip: int) -> Iterator[tuple[pa.Buffer, bool]]:
+    """Blocks that end where a line does, and whether each may hold a bracket."""
+    more, rest = bytearray(BATCH_BYTES), bytearray()
     with opened(path) as stream:
         stream.read(skip)
-        rest = b""
-        while more := stream.read(BATCH_BYTES):
-            end = more.rfind(b"\n") + 1 or more.rfind(b"\r") + 1 or len(more)
-            yield rest + memoryview(more)[:end]
+        while size := stream.readinto(more):
+            more = more[:size] if size < len(more) else more
+            end = more.rfind(b"\n") + 1 or more.rfind(b"\r") + 1 or size
+            yield _for_arrow(rest, memoryview(more)[:end]), b"(" in rest or b"(" in more
             rest = more[end:]
         if rest:
-            yield rest
+            yield _for_arrow(rest), b"(" in rest
+
+
+def _for_arrow(*parts: bytes | bytearray | memoryview) -> pa.Buffer:
+    # Arrow gets its own copy. Its threads abort the interpreter if they still hold a Python
+    # object when an error ends the program, which also rules out its streaming reader.
+    copy = pa.allocate_buffer(sum(map(len, parts)))
+    pa.FixedSizeBufferWriter(copy).writelines(parts)
+    return copy
 
 
 def _evened(block: bytes, separator: str, width: int, path: Path, first_row: int) -> bytes:
