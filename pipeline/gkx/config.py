@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gkx.errors import GkxError, suggestion
+from gkx.inputs.datashare import check_extra
 from gkx.inputs.dates import parse_months
 from gkx.models import MODELS
 from gkx.models.settings import Checked
@@ -28,9 +29,11 @@ class Files(Checked):
     returns: str | None
     macro: str | None
     macro_lag: int
+    extra_characteristics: tuple[str, ...] = ()  # absent from configurations stored by 0.1.0
 
     def __post_init__(self) -> None:
         self.require("macro_lag", 0, 120)
+        check_extra(self.extra_characteristics)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from gkx import fingerprints
+from gkx import fingerprints, published
 from gkx.config import INPUTS, Config, Simulated, plain
 from gkx.errors import GkxError
-from gkx.inputs.table import Source
+from gkx.inputs.table import Source, normalised
 from gkx.months import month_text
 from gkx.panel import simulated
 from gkx.panel.build import Inputs, build
@@ -65,7 +65,7 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
         log.info("Building the panel%s.", " of a simulated market" if simulate else "")
         if simulate:
             sources = dict(simulated.write(config.data, staging / "market", "parquet"))
-        inputs = Inputs.open(**sources)
+        inputs = Inputs.open(**sources, extra=config.data.extra_characteristics)
         if for_fitting:
             plan.check_characteristics(config, inputs.names)
         build(inputs, staging, config.split.period, config.data.macro_lag, key)
@@ -97,6 +97,12 @@ def _require_built_as(config: Config, built: Panel) -> None:
             f"The panel in {config.folder} was built with data.macro_lag={facts['macro_lag']} and "
             f"split.start={month_text(facts['start'])}. Give those values, or name the data so "
             "that the panel can be rebuilt."
+        )
+    asked = [normalised(name) for name in config.data.extra_characteristics]
+    if asked and set(asked) != set(built.characteristics) - set(published.characteristics()):
+        raise GkxError(
+            f"The panel in {config.folder} was built with other data.extra_characteristics. Leave "
+            "that setting out, or name the data so that the panel can be rebuilt."
         )
 
 

@@ -25,6 +25,7 @@ class Table:
     ----------
     name : how messages refer to the table
     columns : our names of the columns that were found
+    headings : the normalised names of all columns, read or not
     """
 
     def __init__(
@@ -40,7 +41,7 @@ class Table:
         with self._reading():
             self._header = self._find_header(source, setting, required)
             self._mark = self._header.decimal_mark()
-        names = _normalised(self._header)
+        self.headings = names = list(map(normalised, self._header.names))
         self.simulated = STAMP in names
         self._positions = _positions(names, {**required, **(optional or {})})
         self.columns = list(self._positions)
@@ -96,7 +97,7 @@ class Table:
     def _find_header(self, source: Source, setting: str, required: Columns) -> formats.Header:
         closest: list[str] = []
         for header in formats.headers(source):
-            names = _normalised(header)
+            names = list(map(normalised, header.names))
             if len(_positions(names, required)) == len(required):
                 return header
             closest = max(closest, names, key=lambda seen: len(_positions(seen, required)))
@@ -161,8 +162,9 @@ def finite(numbers: pl.Expr) -> pl.Expr:
     return pl.when(numbers.is_finite()).then(numbers)
 
 
-def _normalised(header: formats.Header) -> list[str]:
-    return [name.strip().lower() for name in header.names]
+def normalised(name: str) -> str:
+    """A column's name as it is compared."""
+    return name.strip().lower()
 
 
 def _positions(names: list[str], columns: Columns) -> dict[str, int]:

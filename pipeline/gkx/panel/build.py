@@ -4,6 +4,7 @@ The characteristics pass through a scratch file, and are then ranked a month at 
 a batch or a month of them per core, and a few numbers for every row, whatever the file's order.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,9 +33,11 @@ class Inputs:
     macro: Table
 
     @classmethod
-    def open(cls, characteristics: Source, returns: Source, macro: Source) -> "Inputs":
+    def open(
+        cls, characteristics: Source, returns: Source, macro: Source, extra: Sequence[str] = ()
+    ) -> "Inputs":
         return cls(
-            datashare.open_table(characteristics),
+            datashare.open_table(characteristics, extra),
             crsp.open_table(returns),
             welch_goyal.open_table(macro),
         )
@@ -65,7 +68,9 @@ def build(inputs: Inputs, folder: Path, period: range, macro_lag: int, key: str 
     codes = rows["industry"].drop_nulls().unique().sort().to_numpy()
     months = write_months(rows, calendar, codes, scratch, inputs.characteristics.name, folder)
     scratch.path.unlink()
-    rows = rows.unique(["id", "month"], keep="first", maintain_order=True).select(ROW_COLUMNS)
+    # Rows that repeat a stock and month are identical by now, and sorted next to each other.
+    new = pl.any_horizontal(pl.col("id", "month").diff().ne_missing(0))
+    rows = rows.select(ROW_COLUMNS).filter(new)
     simulated = any(t.simulated for t in (inputs.characteristics, inputs.returns, inputs.macro))
     storage.write_frame(folder / "rows.parquet", rows, simulated=simulated)
     storage.write_frame(folder / "months.parquet", months, simulated=simulated)
@@ -106,7 +111,9 @@ def _spill(inputs: Inputs, scratch: Scratch) -> pl.DataFrame:
     table, names, kept = inputs.characteristics, inputs.names, []
     for batch in datashare.batches(table):
         dates = batch["date"].rank("dense").to_numpy()
-        places = scratch.append(batch[names].to_numpy(order="c"), dates)
+        # Filling first is twice as fast as leaving the nulls to `to_numpy`.
+        values = batch.select(pl.col(names).fill_null(np.nan)).to_numpy(order="c")
+        places = scratch.append(values, dates)
         rest = batch["row", "id", "date", "industry", "market_cap"]
         kept.append(rest.hstack([pl.Series("place", places)]))
     return table.with_months(pl.concat(kept))

@@ -30,6 +30,7 @@ from gkx.panel.ranks import rank_month
 TRUE_PREDICTORS = ("mvel1", "bm", "mom12m")
 # The macro file begins this long before the stocks, which leaves room for `data.macro_lag`.
 LEAD_MONTHS = 24
+MAX_CHARACTERISTICS = 1000
 MAX_ROWS = 200_000_000
 
 
@@ -51,7 +52,7 @@ class Market(Checked):
         self.require("growth", 0, 1)
         self.require("exit_rate", 0, 1)
         self.require("missing_rate", 0, 0.9)
-        self.require("n_characteristics", len(TRUE_PREDICTORS), 94)
+        self.require("n_characteristics", len(TRUE_PREDICTORS), MAX_CHARACTERISTICS)
         self.require("industries", 1, 99)
         self.require("first_year", 1800, 2999)
         self.require("last_year", self.first_year, 2999)
@@ -62,6 +63,12 @@ class Market(Checked):
     @property
     def months(self) -> range:
         return range(month_number(self.first_year, 1), month_number(self.last_year + 1, 1))
+
+    @property
+    def extra_characteristics(self) -> tuple[str, ...]:
+        """The names of those beyond the paper's 94: x95, x96 and so on."""
+        first = len(published.characteristics()) + 1
+        return tuple(f"x{number}" for number in range(first, self.n_characteristics + 1))
 
     def sizes(self) -> np.ndarray:
         """The number of stocks in each month."""
@@ -135,7 +142,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Each month's rows in the authors' layout, with the total return `RET` beside them."""
     generator = np.random.default_rng([market.seed, 1])
     others = (name for name in published.characteristics() if name not in TRUE_PREDICTORS)
-    names = [*TRUE_PREDICTORS, *others][: market.n_characteristics]
+    names = [*TRUE_PREDICTORS, *others, *market.extra_characteristics][: market.n_characteristics]
     persistence = generator.uniform(0.9, 1, len(names))
     states, risk_free = (macro["D12"] / macro["Index"]).log(), macro["Rfree"]
     ids, industry = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
@@ -154,6 +161,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
             values[:, names.index("mom1m")] = np.append(total[stay], np.full(new, np.nan))
         values[generator.random(values.shape) < market.missing_rate] = np.nan
 
+        # The layout decides how the product below is rounded, and so a seed's last digits.
         ranks = np.asfortranarray(rank_month(latent[:, :3]), dtype=float)
         (c1, c2, c3), x = ranks.T, states[LEAD_MONTHS + t - 1]
         if market.truth == "linear":

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -20,6 +21,7 @@ from gkx.study import Study
 NAMES = (tables.R2, tables.COMPLEXITY, tables.SHARES, tables.ORDER)
 
 WIDTH = 7.0  # inches
+HEAT_MAP_ROWS = 100  # what a page holds
 BLUE, GREY, ORANGE = "#0072B2", "#B4B4B4", "#D55E00"
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -113,7 +115,8 @@ def _top_characteristics(table: Table) -> Figure:
     figure, panels = _panels(table, len(labels), columns=3, height=0.6 + 0.1 * count)
     for label, axes in zip(labels, panels, strict=True):
         top = table.frame.fill_null(0).sort(label, descending=True, maintain_order=True).head(count)
-        axes.barh(top["acronym"], top[label], color=BLUE)
+        # Labels set now keep STYLE. Matplotlib would make them when drawing, and read $ as maths.
+        axes.barh(range(count), top[label], color=BLUE, tick_label=top["acronym"].to_list())
         axes.set(title=label, ylim=(count - 0.4, -0.6), xlim=(0, None))
         axes.tick_params(labelsize=6.5)
         if not top[label].sum():
@@ -123,14 +126,16 @@ def _top_characteristics(table: Table) -> Figure:
 
 
 def _heat_map(shares: Table, order: Table) -> Figure:
-    frame = shares.frame
-    figure, (axes,) = _panels(order, 1, columns=1, height=1.2 + 0.09 * max(len(frame), 20))
+    frame, count = shares.frame, min(len(shares.frame), HEAT_MAP_ROWS)
+    if count < len(frame):
+        order = replace(order, note=f"The first {count} of {len(frame)}. {order.note}")
+    figure, (axes,) = _panels(order, 1, columns=1, height=1.2 + 0.09 * max(count, 20))
     values = frame.drop("acronym")
     # A characteristic that a model does not use is white, however many others tie with it.
     ranks = values.select(pl.when(pl.all() > 0).then(pl.all().rank(descending=True))).to_numpy()
-    image = axes.imshow(ranks, "Blues_r", aspect="auto", vmin=1, vmax=max(len(frame), 2))
+    image = axes.imshow(ranks[:count], "Blues_r", aspect="auto", vmin=1, vmax=max(len(frame), 2))
     axes.set_xticks(range(values.width), values.columns, fontsize=6.5)
-    axes.set_yticks(range(len(frame)), frame["acronym"], fontsize=6.5)
+    axes.set_yticks(range(count), frame["acronym"][:count], fontsize=6.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     bar = figure.colorbar(image, ax=axes, label="Rank within the model", fraction=0.03, aspect=30)

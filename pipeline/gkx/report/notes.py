@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gkx import published
 from gkx.analysis.scores import SIZE_GROUP
 from gkx.study import Study
 
@@ -13,7 +14,7 @@ def provenance(study: Study, keys: Sequence[str]) -> str:
     facts, split = study.panel.description, study.manifests[keys[0]]["split"]
     sentences = [
         "SIMULATED DATA: these numbers say nothing about real markets." if study.simulated else "",
-        f"{len(study.panel.observed)} of the paper's 94 characteristics; training from "
+        f"{_characteristics(study)}; training from "
         f"{split['start']}, {split['validation_years']} validation years, test years "
         f"{split['first_test_year']} to {split['last_test_year']}.",
         f"Macro predictors are delayed by {facts['macro_lag']} more months."
@@ -53,6 +54,13 @@ def importance_sample(study: Study, keys: Sequence[str]) -> str:
         )
         or "All training rows are used."
     )
+
+
+def _characteristics(study: Study) -> str:
+    observed = set(study.panel.observed)
+    others = len(observed - set(published.characteristics()))
+    text = f"{len(observed) - others} of the paper's 94 characteristics"
+    return text + (f" and {others} other{'s' * (others > 1)}" if others else "")
 
 
 def _grids(study: Study, keys: Sequence[str]) -> list[str]:

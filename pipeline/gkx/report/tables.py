@@ -96,5 +96,7 @@ def _r2(study: Study, labels: dict[str, str], source: str) -> Table:
 
 def _shares(study: Study, labels: dict[str, str], kind: str, index: str) -> pl.DataFrame:
     shares = {n: scores.importance_shares(study.importance(k), kind) for k, n in labels.items()}
-    names = next(iter(shares.values()))["variable"].str.strip_prefix("macro_")
+    names = next(iter(shares.values()))["variable"]
+    if kind != "characteristic":
+        names = names.str.strip_prefix("macro_")
     return pl.DataFrame({index: names} | {label: frame["share"] for label, frame in shares.items()})
