@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from gkx.panel.store import Panel
 WORK, REMARK = "CSV to panel", "score: mean absolute rank"
 
 
-def _score(ranks: np.ndarray) -> float:
-    return sum(abs(part).sum(dtype=float) for part in np.array_split(ranks, 100)) / ranks.size
+def _score(path: Path) -> float:
+    # Mapped anew for each part, so that reading adds little to the peak memory.
+    parts = (np.array_split(np.load(path, "r"), 100)[n] for n in range(100))
+    return sum(abs(part).sum(dtype=float) for part in parts) / np.load(path, "r").size
 
 
 def gkx(data: Data) -> Iterator[Result]:
@@ -23,8 +26,9 @@ def gkx(data: Data) -> Iterator[Result]:
     clock = Clock()
     with clock.running():
         stages.panel(compose(data.overrides))
-    ranks = Panel(data.folder / "panel").ranks
-    yield Result(WORK, "gkx", clock.seconds, _score(ranks), len(ranks), REMARK)
+    rows = Panel(data.folder / "panel").description["rows"]
+    score = _score(data.folder / "panel" / "ranks.npy")
+    yield Result(WORK, "gkx", clock.seconds, score, rows, REMARK)
 
 
 def pandas(data: Data) -> Iterator[Result]:
@@ -48,8 +52,9 @@ def pandas(data: Data) -> Iterator[Result]:
                 ranked = 2 * rows.rank() / (rows.count() + 1) - 1
                 ranks[done : done + len(rows)], done = ranked.fillna(0), done + len(rows)
         np.save(saved, ranks[:done])
+    score = _score(saved)
     saved.unlink()
-    yield Result(WORK, "pandas", clock.seconds, _score(ranks[:done]), done, REMARK)
+    yield Result(WORK, "pandas", clock.seconds, score, done, REMARK)
 
 
 SIDES = gkx, pandas

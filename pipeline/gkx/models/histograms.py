@@ -15,6 +15,8 @@ BINS = 256
 # Features and columns that are counted together. Their updates overlap even where most rows share
 # a bin, and their histograms fit the fastest cache.
 GROUP, BLOCK = 4, 8
+# With fewer rows than this in a month, counting by level saves nothing.
+FEW_ROWS = 40
 # Means that differ by less than this share of themselves differ by rounding error.
 NOISE = 1e-9
 
@@ -128,13 +130,25 @@ def count_all(
         columns = levels[block * BLOCK : (block + 1) * BLOCK]
         _clear(out[block].reshape(-1))
         for t in range(len(tables)):
-            if bounds[t] < bounds[t + 1]:
-                part = slice(bounds[t], bounds[t + 1])
-                _count_levels(columns, rows[part], values[part], month)
+            part = slice(bounds[t], bounds[t + 1])
+            if bounds[t + 1] - bounds[t] < FEW_ROWS:
                 for k in range(out.shape[1]):
-                    sums, table = out[block, k], tables[t, k]
-                    for level in range(BINS - 1):
-                        add_lanes(sums, table[level] * BLOCK, month, level * BLOCK, BLOCK)
+                    _count_few(columns, tables[t, k], rows[part], values[part], out[block, k])
+                continue
+            _count_levels(columns, rows[part], values[part], month)
+            for k in range(out.shape[1]):
+                sums, table = out[block, k], tables[t, k]
+                for level in range(BINS - 1):
+                    add_lanes(sums, table[level] * BLOCK, month, level * BLOCK, BLOCK)
+
+
+@njit(cache=True)
+def _count_few(
+    columns: np.ndarray, table: np.ndarray, rows: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        for n in range(len(columns)):
+            out[table[columns[n, rows[i]]], n] += values[i]
 
 
 @njit(cache=True)
