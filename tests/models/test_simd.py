@@ -11,7 +11,7 @@ from support import ROOT, shell
 
 @njit
 def multiply(out, left, right):
-    simd.multiply(out, left, right)
+    simd.multiply(out, left, right, (np.ones(3),))
 
 
 def test_products_of_any_shape_equal_numpys_and_stay_inside_their_matrix():

@@ -14,9 +14,12 @@ PARTS = 4
 LANES = 16
 
 
-@njit(cache=True)
-def _multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    multiply(out, left, right)
+# One signature for every use, since each takes a second to compile.
+@njit("void(f4[:, ::1], f4[:, :], f4[:, ::1], UniTuple(f4[:, :, ::1], 3))", cache=True)
+def _multiply(
+    out: np.ndarray, left: np.ndarray, right: np.ndarray, ahead: tuple[np.ndarray, ...]
+) -> None:
+    multiply(out, left, right, ahead)
 
 
 @njit(inline="always")
@@ -86,11 +89,13 @@ def _forward(
     part, m = divmod(task, members)
     first, stop = months * part // PARTS, months * (part + 1) // PARTS
     folded = np.empty((stop - first, weights.shape[2]), dtype=np.float32)
-    _multiply(folded, macro[first:stop], weights[m])
-    shift, effect = _repeated(bias[m], rows), effects[m]
+    nothing = out[m, :0]
+    _multiply(folded, macro[first:stop], weights[m], (nothing, nothing, nothing))
+    shift, effect, own = _repeated(bias[m], rows), effects[m], inputs[m % len(inputs)]
     total, squares = np.zeros_like(shift), np.zeros_like(shift)
     for t in range(first, stop):
-        _multiply(out[m, t], inputs[m % len(inputs), t], folded[t - first].reshape(-1, units))
+        ahead = own[t + 1 : t + 2], out[m, t + 1 : t + 2], nothing
+        _multiply(out[m, t], own[t], folded[t - first].reshape(-1, units), ahead)
         month = out[m, t].reshape(-1)
         for i in range(dummy.shape[1]):
             _add_row(month, i, effect, dummy[t, i], units)
@@ -164,7 +169,7 @@ def _backward(
     by_folded = np.empty((stop - first, by_weights.shape[3]), dtype=np.float32)
     by_total, by_squares = _repeated(by_sums[m, 0], rows), _repeated(by_sums[m, 1], rows)
     flat, total, by_effect = np.empty_like(by_total), np.zeros_like(by_total), by_effects[part, m]
-    month = flat.reshape(rows, units)
+    month, own, nothing = flat.reshape(rows, units), inputs[m % len(inputs)], out[m, :0]
     for t in range(first, stop):
         values, direct = out[m, t].reshape(-1), by_out[m, t].reshape(-1)
         for e in range(len(flat)):
@@ -173,8 +178,10 @@ def _backward(
             total[e] += flat[e]
         for i in range(dummy.shape[1]):
             _add_row(by_effect, dummy[t, i], flat, i, units)
-        _multiply(by_folded[t - first].reshape(-1, units), inputs[m % len(inputs), t].T, month)
+        then = slice(t + 1, t + 2)
+        ahead = own[then], out[m, then], by_out[m, then]
+        _multiply(by_folded[t - first].reshape(-1, units), own[t].T, month, ahead)
         if len(by_inputs):
-            _multiply(by_inputs[m, t], month, transposed[m])
-    _multiply(by_weights[part, m], macro[first:stop].T, by_folded)
+            _multiply(by_inputs[m, t], month, transposed[m], (by_inputs[m, then], nothing, nothing))
+    _multiply(by_weights[part, m], macro[first:stop].T, by_folded, (nothing, nothing, nothing))
     _sum_rows(total, by_bias[part, m])

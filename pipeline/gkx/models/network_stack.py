@@ -21,8 +21,9 @@ from gkx.panel.design import Design
 
 # PyTorch's defaults for batch normalisation.
 MOMENTUM, EPSILON = 0.1, 1e-5
-# The most values that a layer puts out at once: what a CPU's cache holds, and 1 GB on a GPU.
-CPU_ACTIVATIONS, GPU_ACTIVATIONS = 3_200_000, 256_000_000
+# The most values that a layer puts out at once. On a CPU, more leave the cache and fewer pay
+# PyTorch's overhead too often. On a GPU they take 1 GB.
+CPU_ACTIVATIONS, GPU_ACTIVATIONS = 6_400_000, 256_000_000
 
 
 @contextmanager

@@ -4,6 +4,7 @@ They are written in LLVM's portable vector types, and compile to whatever the pr
 Like the kernels that call them, they check no bounds.
 """
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -39,17 +40,19 @@ def add_lanes(typing: Any, target: Any, at: Any, source: Any, start: Any, count:
 
 
 @intrinsic
-def multiply(typing: Any, out: Any, left: Any, right: Any) -> Any:
+def multiply(typing: Any, out: Any, left: Any, right: Any, ahead: Any) -> Any:
     """``out[:] = left @ right``, for matrices that fit in the cache.
 
     `left` may have any strides; the rows of the others are contiguous. BLAS would first repack
-    the operands, which at these sizes costs as much as the product.
+    the operands, which at these sizes costs as much as the product. Meanwhile the contiguous
+    arrays in the tuple `ahead` are fetched into the cache, for the work that comes next.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         c, a, b = (_array(context, builder, signature, values, n) for n in range(3))
         rows, columns = cgutils.unpack_tuple(builder, c.shape)
         whole = rows.type
+        fetch = _fetcher(context, builder, ahead, values[3])
         # The largest block of sums that the vector registers hold.
         height, widest = (8, 32) if "+avx512f" in context.codegen().magic_tuple()[2] else (6, 16)
         last, done = builder.sub(rows, whole(1)), whole(0)
@@ -62,14 +65,14 @@ def multiply(typing: Any, out: Any, left: Any, right: Any) -> Any:
                 # A block that overhangs repeats the last row.
                 block = [builder.add(top, whole(n)) for n in range(height)]
                 block = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in block]
-                _multiply_block(builder, c, a, b, block, column, width)
+                _multiply_block(builder, c, a, b, block, column, width, fetch)
             done = stop
 
-    return types.void(out, left, right), generate
+    return types.void(out, left, right, ahead), generate
 
 
 def _multiply_block(
-    builder: Any, c: Any, a: Any, b: Any, rows: list[Any], column: Any, width: int
+    builder: Any, c: Any, a: Any, b: Any, rows: list[Any], column: Any, width: int, fetch: Any
 ) -> None:
     def entry(array: Any, *index: Any) -> Any:
         steps = map(builder.mul, index, cgutils.unpack_tuple(builder, array.strides))
@@ -80,6 +83,7 @@ def _multiply_block(
     first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, width), None)
     sums = [cgutils.alloca_once_value(builder, zeros) for _ in rows]
     with cgutils.for_range(builder, builder.extract_value(a.shape, 1)) as loop:
+        fetch()
         right = _load(builder, entry(b, loop.index, column), width)
         for row, total in zip(rows, sums, strict=True):
             left = builder.load(entry(a, row, loop.index))
@@ -88,6 +92,31 @@ def _multiply_block(
             builder.store(builder.fadd(builder.load(total), term, "", _FUSE), total)
     for row, total in zip(rows, sums, strict=True):
         _store(builder, builder.load(total), entry(c, row, column))
+
+
+def _fetcher(context: Any, builder: Any, kinds: Any, values: Any) -> Callable[[], None]:
+    """Each time that the code it emits runs, it asks for one more line of each array."""
+    arrays = zip(kinds, cgutils.unpack_tuple(builder, values), strict=True)
+    arrays = [context.make_array(kind)(context, builder, value) for kind, value in arrays]
+    spans = [
+        (builder.bitcast(a.data, cgutils.voidptr_t), builder.mul(a.nitems, a.itemsize))
+        for a in arrays
+    ]
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for_reading, into_level_2, as_data = (cgutils.int32_t(flag) for flag in (0, 2, 1))
+    position = cgutils.alloca_once_value(builder, cgutils.intp_t(0))
+
+    def fetch() -> None:
+        at = builder.load(position)
+        builder.store(builder.add(at, at.type(LINE)), position)
+        for start, size in spans:
+            line = builder.gep(
+                start, [builder.select(builder.icmp_signed("<", at, size), at, size)]
+            )
+            builder.call(prefetch, [line, for_reading, into_level_2, as_data])
+
+    return fetch
 
 
 def _array(context: Any, builder: Any, signature: Any, values: Any, position: int) -> Any:
