@@ -6,6 +6,7 @@ XGBoost and LightGBM cannot bootstrap, and draw as many distinct rows without re
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,12 @@ def gkx(data: Data) -> Iterator[Result]:
     (window,) = data.windows(COPIES)
     for depth in settings("gbrt").depth:
         grid = {"depth": [depth], "learning_rate": [RATE], "start": "mean"}
-        tuned, seconds = window.train("gbrt", loss="squared", trees=BOOSTED, **grid)
-        score = window.r2(tuned.validation_error)
-        remark = f"best after {tuned.details['trees']} trees" * (tuned.details["trees"] < BOOSTED)
-        yield Result(_boosting_work(depth), "gkx", seconds / BOOSTED, score, window.rows, remark)
+        grid |= {"loss": "squared", "trees": BOOSTED}
+        seconds = window.train("gbrt", **grid)[1]
+        # Tuned on its training rows, a fit keeps every tree, as the peers do.
+        fit = replace(window, validation=window.training).train("gbrt", **grid)[0].fit
+        score = window.r2(fit.squared_error(window.validation))
+        yield Result(_boosting_work(depth), "gkx", seconds / BOOSTED, score, window.rows)
     tuned, seconds = window.train("rf", trees=FOREST, depth=[DEPTH])
     each = seconds / FOREST / len(set(_features(window)))
     yield Result(FOREST_WORK, "gkx", each, window.r2(tuned.validation_error), window.rows)
@@ -118,6 +121,9 @@ def lightgbm(data: Data) -> Iterator[Result]:
     forest = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": DISTINCT}
     width = binned.num_feature()
     yield peer.forest(lambda n: fit(FOREST, DEPTH, feature_fraction_bynode=n / width, **forest))
+    # Faster, but the splits are chosen from gradients that are rounded to a few values.
+    peer.side, rounded = "LightGBM, quantised", {"use_quantized_grad": True, "learning_rate": RATE}
+    yield from peer.boosting(lambda depth: fit(BOOSTED, depth, **rounded))
 
 
 def scikit_learn(data: Data) -> Iterator[Result]:
