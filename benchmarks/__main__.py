@@ -41,7 +41,7 @@ def main() -> None:
         process.alone(process.build_panel, data)
         print(f"\n## The {data.name} panel\n")
         if compared := [case for case in options.cases if case in CASES]:
-            print("| Work | Rows | Side | Seconds | ÷ gkx | Peak GB | Score | |")
+            print("| Work | Rows | Side | Seconds | ÷ gkx | Peak GB so far | Score | |")
             print("|---|---:|---|---:|---:|---:|---:|---|")
         for case in compared:
             compare(case, data)

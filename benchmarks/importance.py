@@ -1,7 +1,7 @@
 """Every R² drop of one fit, on `ROWS` rows of the first window. The score is the largest drop.
 
 The dense loop gets the same fit: as a vector for NumPy, as trees for XGBoost, as PyTorch modules.
-It overwrites the changed columns, predicts and puts them back; making the columns is not counted.
+Only its forecasts and their errors are timed, not the changing and restoring of columns.
 """
 
 import json
@@ -65,10 +65,10 @@ def _loop(work: str, columns: Any, predict: Any, sample: Sample, means: np.ndarr
         features = np.flatnonzero(design.differs_from(altered.design))
         usual = by_feature[:, features]
         new = columns(altered.design, features).reshape(usual.shape) if usual.size else usual
+        by_feature[:, features] = new
         with clock.running():
-            by_feature[:, features] = new
             errors.append(sample.squared_error(predict(x)))
-            by_feature[:, features] = usual
+        by_feature[:, features] = usual
     largest = 100 * (max(errors[1:]) - errors[0]) / sample.squared_error(0.0)
     return Result(work, "dense loop", clock.seconds, largest, len(x))
 

@@ -1,19 +1,28 @@
 """Linear models with squared loss and the paper's grids, per window over two successive ones.
 
 scikit-learn's time is its fit alone: building and scaling the matrix and scoring are not counted.
-Where it can work from XᵀX, it does.
+Where it can work from XᵀX, it does. Every model of gkx is charged with the panel's monthly moments,
+spread over the study's windows, although they are computed once for all models.
 """
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge, enet_path
+from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Clock, Data, Result, Window, matrix, settings, standardise
+from gkx import threads
+from gkx.compose import compose
 from gkx.models import MODELS
 from gkx.panel.design import Design
+from gkx.panel.moments import month_moments
+from gkx.panel.store import Panel
+from gkx.training import plan
 
 # PLS deflates the matrix by an outer product of its size.
 COPIES, WINDOWS = 2.2, 2
@@ -36,7 +45,9 @@ def _enet(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     chosen = settings("enet")
     penalties, share = np.array(chosen.penalty) / 2, 1 - chosen.rho[0]
     options = {"precompute": x.T @ x, "Xy": y @ x, "check_input": False, "copy_X": False}
-    return enet_path(x, y, l1_ratio=share, alphas=penalties, **options)[1].T
+    # It may stop at its default number of sweeps. The score shows what that costs.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return enet_path(x, y, l1_ratio=share, alphas=penalties, **options)[1].T
 
 
 def _pls(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -54,11 +65,25 @@ def _result(key: str, side: str, windows: list[Window], runs: list[tuple[float, 
 
 
 def gkx(data: Data) -> Iterator[Result]:
-    windows = data.windows(COPIES, WINDOWS)
+    windows, moments = data.windows(COPIES, WINDOWS), _moments_seconds(data)
     for key in PEERS:
         fits = [(window, *window.train(key, loss="squared")) for window in windows]
-        runs = [(seconds, window.r2(tuned.validation_error)) for window, tuned, seconds in fits]
+        runs = [(moments + seconds, w.r2(tuned.validation_error)) for w, tuned, seconds in fits]
         yield _result(key, "gkx", windows, runs)
+
+
+def _moments_seconds(data: Data) -> float:
+    split, panel, clock = compose(data.overrides).split, Panel(data.folder / "panel"), Clock()
+    sample = panel.sample(split.period)
+    design = sample.design
+
+    def of_month(month: tuple[slice, np.ndarray]) -> None:
+        rows, ranks = month
+        month_moments(ranks, sample.target[rows], design.industry[rows], design.dummies)
+
+    with threadpool_limits(1, "blas"), clock.running():
+        list(threads.in_order(of_month, design.months()))
+    return clock.seconds / len(plan.windows(split, panel))
 
 
 def scikit_learn(data: Data) -> Iterator[Result]:

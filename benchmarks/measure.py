@@ -67,7 +67,7 @@ class Window:
         brief |= {"penalty": [0.01]} if hasattr(chosen, "penalty") else {}
         few = [spread(sample, WARM_UP_ROWS) for sample in (self.training, self.validation)]
         MODELS[key].train(settings(key, **changes | brief), *few, self.context)
-        # Copies have cached nothing.
+        # Copies keep the panel's monthly moments, and nothing that another fit derived from them.
         samples, clock = (self.training.altered(), self.validation.altered()), Clock()
         with clock.running():
             tuned = MODELS[key].train(chosen, *samples, self.context)

@@ -1,13 +1,14 @@
-"""From the three CSV files to ranks and excess returns on disk."""
+"""From the three CSV files to ranks on disk."""
 
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.measure import Clock, Data, Result
-from gkx import published, stages
+from gkx import published, stages, threads
 from gkx.compose import compose
 from gkx.panel.store import Panel
 
@@ -31,7 +32,12 @@ def gkx(data: Data) -> Iterator[Result]:
     yield Result(WORK, "gkx", clock.seconds, score, rows, REMARK)
 
 
+def _ranked(rows: Any) -> np.ndarray:
+    return (2 * rows.rank() / (rows.count() + 1) - 1).fillna(0).to_numpy()
+
+
 def pandas(data: Data) -> Iterator[Result]:
+    """Reading, joining the returns and ranking."""
     import pandas as pd
 
     config, clock, saved = compose(data.overrides), Clock(), data.folder / "pandas.npy"
@@ -45,12 +51,12 @@ def pandas(data: Data) -> Iterator[Result]:
         returns = returns.assign(month=returns["date"] // 100)[["permno", "month", "ret"]]
         keys = keys.merge(returns, how="left")
         ranks, done = np.empty((len(frame), len(names)), dtype=np.float32), 0
-        start = config.split.period.start
-        # One month at a time is faster than `groupby(...).rank()`, and needs less memory.
-        for month, rows in frame[names].groupby(keys["month"]):
-            if month >= start // 12 * 100 + start % 12 + 1:
-                ranked = 2 * rows.rank() / (rows.count() + 1) - 1
-                ranks[done : done + len(rows)], done = ranked.fillna(0), done + len(rows)
+        year, month = divmod(config.split.period.start, 12)
+        groups = frame[names].groupby(keys["month"])
+        # A month at a time is faster than `groupby(...).rank()`, and can use every core.
+        months = (rows for key, rows in groups if key > 100 * year + month)
+        for ranked in threads.in_order(_ranked, months):
+            ranks[done : done + len(ranked)], done = ranked, done + len(ranked)
         np.save(saved, ranks[:done])
     score = _score(saved)
     saved.unlink()

@@ -13,6 +13,7 @@ from benchmarks import process
 from benchmarks.measure import Clock, Data
 from gkx import stages
 from gkx.compose import compose
+from gkx.config import INPUTS
 from gkx.models import MODELS
 from gkx.panel.store import Panel
 from gkx.training import plan
@@ -53,7 +54,8 @@ def report(data: Data) -> None:
 
 def _run(data: Data, key: str, *overrides: str) -> tuple[float, int]:
     # Without the files, the panel is used as it is.
-    kept = [override for override in data.overrides if not override.startswith("data.")]
+    files = tuple(f"data.{name}=" for name in INPUTS)
+    kept = [override for override in data.overrides if not override.startswith(files)]
     return process.alone(_fit, [*kept, *overrides, f"models=[{key}]", "device=cpu"])
 
 

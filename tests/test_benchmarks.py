@@ -1,10 +1,12 @@
 """Both sides of a benchmark do the same work, so on a small market their scores agree."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from benchmarks import glm, importance, linear, networks, panel, process, trees
-from benchmarks.measure import Data
-from support import arguments_for
+from benchmarks.measure import Data, Window
+from support import CONTEXT, arguments_for, problem
 
 
 @pytest.fixture
@@ -18,7 +20,6 @@ def data(files):
     ("case", "tolerance"),
     [(panel, 1e-9), (linear, 0.01), (glm, 0.01), (importance, 0.001), (trees, 0.1)],
 )
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_peers_reach_the_same_score(case, tolerance, data):
     ours, *peers = ([*side(data)] for side in case.SIDES)
     scores = {result.work: result.score for result in ours}
@@ -31,9 +32,13 @@ def test_the_peers_reach_the_same_score(case, tolerance, data):
                 assert result.score == pytest.approx(scores[result.work], abs=tolerance)
 
 
-def test_both_sides_time_every_network(data):
-    ours, theirs = ([result.work for result in side(data)] for side in networks.SIDES)
-    assert ours == theirs and len(ours) >= 5
+def test_both_sides_train_networks_that_score_alike(monkeypatch):
+    data = SimpleNamespace(windows=lambda copies: [Window(*problem(stocks=400), CONTEXT)])
+    monkeypatch.setattr(networks, "MODELS", {"nn2": networks.MODELS["nn2"]})
+    monkeypatch.setattr(networks, "EPOCHS", 8)
+    ours, theirs = (next(side(data)) for side in networks.SIDES)
+    assert ours.work == theirs.work and ours.score > 10
+    assert ours.score == pytest.approx(theirs.score, abs=1.5)
 
 
 def test_a_peer_gets_the_largest_window_that_it_can_hold(data):

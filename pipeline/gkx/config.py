@@ -29,7 +29,7 @@ class Files(Checked):
     returns: str | None
     macro: str | None
     macro_lag: int
-    extra_characteristics: tuple[str, ...] = ()  # absent from configurations stored by 0.1.0
+    extra_characteristics: tuple[str, ...]
 
     def __post_init__(self) -> None:
         self.require("macro_lag", 0, 120)

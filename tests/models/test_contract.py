@@ -60,7 +60,9 @@ def test_only_the_seed_changes_a_fit(key):
 
 
 def test_the_number_of_threads_changes_no_fit(key):
-    samples, threads = problem(), numba.get_num_threads()
+    samples, threads = problem(stocks=300), numba.get_num_threads()
+    if threads == 1:
+        pytest.skip("there is only one core")
     usual = train(key, samples).fit.predict(samples[1].design)
     numba.set_num_threads(1)
     try:

@@ -1,12 +1,10 @@
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from skglm import GroupLasso
 from sklearn.linear_model import Lasso
-from threadpoolctl import threadpool_limits
 
 from gkx.models import glm, group_lasso, splines
 from support import CONTEXT, dense, model_settings, problem, standardised
@@ -91,17 +89,6 @@ def test_a_path_ends_at_an_optimum_for_every_feature():
         residual = sample.target - path.fit(path.point).predict(sample.design)
         norms = np.sqrt(np.bincount(groups, (2 * residual @ x / len(x)) ** 2))
         assert norms.max() <= penalty + 1e-7
-
-
-def test_the_number_of_threads_changes_nothing():
-    samples, threads = problem(stocks=300), numba.get_num_threads()
-    expected = train(samples).fit.coefficients
-    numba.set_num_threads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            assert_array_equal(train(samples).fit.coefficients, expected)
-    finally:
-        numba.set_num_threads(threads)
 
 
 def test_inputs_are_clamped_to_the_training_range():

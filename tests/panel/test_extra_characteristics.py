@@ -6,7 +6,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from gkx import GkxError, Study, stages
 from gkx.compose import compose
-from gkx.config import Config
 from gkx.report import render, tables
 from support import SMALL_MARKET, fit, settings_for, write_files
 
@@ -71,9 +70,3 @@ def test_an_absent_column_is_named(frames):
 def test_names_that_cannot_be_characteristics_are_refused(names, message):
     with pytest.raises(GkxError, match=rf"data\.extra_characteristics names .*{message}"):
         compose(values={"data.extra_characteristics": names})
-
-
-def test_a_configuration_stored_without_the_setting_still_opens():
-    stored = compose().plain()
-    del stored["data"]["extra_characteristics"]
-    assert Config.of(stored) == compose()

@@ -1,5 +1,6 @@
 """The one loader under every reader: named columns of a monthly table, as numbers and months."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -150,7 +151,8 @@ class Table:
         try:
             yield
         except formats.READ_ERRORS as error:
-            reason = str(error).splitlines()[0]
+            # Arrow counts rows from the start of a block, which would mislead.
+            reason = re.sub(r"Row #\d+: ", "", str(error).splitlines()[0])
             raise GkxError(
                 f"{self.name} cannot be read ({reason}). If it is an unfinished or failed "
                 "download, get it again."

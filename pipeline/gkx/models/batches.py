@@ -12,7 +12,7 @@ from torch import Tensor
 from gkx.panel.design import Design
 
 CPU_BLOCK_ROWS = 16_384
-GPU_BLOCK_ROWS = 131_072
+GPU_BLOCK_ROWS = 65_536
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,8 @@ class Binned:
         return self.levels, self.offsets, self.tables
 
     def nodes(self, feature: np.ndarray, threshold: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """What they need of the nodes: a row of (column, threshold, left, *sources) for each."""
-        columns = [self.column[feature], threshold, left, *self.source[:, feature]]
+        """What they need of the nodes: a row of (column, threshold, left, source) for each."""
+        columns = [self.column[feature], threshold, left, self.source[0, feature]]
         return np.ascontiguousarray(np.transpose(columns), dtype=np.uint32)
 
     def dense(self, features: np.ndarray) -> Iterator[np.ndarray]:

@@ -16,7 +16,7 @@ ALTERED_TILE = 256
 def _child(
     levels: np.ndarray, table: np.ndarray, nodes: np.ndarray, node: int, source: int, row: int
 ) -> np.uint32:
-    """`nodes` has a row of (column, threshold, left, ...) for each."""
+    """`nodes` has a row of (column, threshold, left, usual source) for each."""
     found = table[source, levels[nodes[node, 0], np.uint64(row)]]
     return np.uint32(nodes[node, 2] + (found > nodes[node, 1]))
 
@@ -69,7 +69,7 @@ def altered_errors(
     offsets: np.ndarray,
     tables: np.ndarray,
     nodes: np.ndarray,
-    touching: np.ndarray,
+    variants: tuple[np.ndarray, ...],
     roots: np.ndarray,
     value: np.ndarray,
     depth: int,
@@ -77,17 +77,20 @@ def altered_errors(
     share: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """Σ share × (target − Σ trees)² as (months, variants), where variant v reads the source in
-    column 3 + v of `nodes`. Each node's column of `touching` lists the variants that change its
-    source, and then 0s."""
-    errors = np.empty((len(tables), nodes.shape[1] - 3))
+    """Σ share × (target − Σ trees)² as (months, variants).
+
+    `variants` holds each node's feature; the (variants, features) sources, of which the first row
+    is the usual one; and a column for each node of the variants that change its source, then 0s.
+    """
+    feature, sources, touching = variants
+    errors = np.empty((len(tables), len(sources)))
     for thread in prange(threads):
         for t in range(np.int64(thread), len(tables), threads):
             for v in range(errors.shape[1]):
                 errors[t, v] = 0.0
             for first in range(offsets[t], offsets[t + 1], ALTERED_TILE):
                 size = min(ALTERED_TILE, offsets[t + 1] - first)
-                trees = nodes, touching, roots, value, depth
+                trees = nodes, feature, sources, touching, roots, value, depth
                 base, change = _altered_tile(levels, tables[t], *trees, first, size)
                 for i in range(size):
                     residual, weight = target[first + i] - base[i], share[first + i]
@@ -101,6 +104,8 @@ def _altered_tile(
     levels: np.ndarray,
     table: np.ndarray,
     nodes: np.ndarray,
+    feature: np.ndarray,
+    sources: np.ndarray,
     touching: np.ndarray,
     roots: np.ndarray,
     value: np.ndarray,
@@ -110,7 +115,7 @@ def _altered_tile(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sum of the trees, and what each variant adds to it. A variant is followed only from the
     node at which it first turns a row off its usual path."""
-    base, change = np.zeros(size), np.zeros((size, nodes.shape[1] - 3))
+    base, change = np.zeros(size), np.zeros((size, len(sources)))
     left_tree = np.zeros(change.shape, dtype=np.uint32)
     path = np.empty((depth + 1, size), dtype=np.uint32)
     turned = np.empty((3, size * len(touching) + 1), dtype=np.uint32)
@@ -127,12 +132,13 @@ def _altered_tile(
             for variants in touching:
                 for i in range(size):
                     v = variants[now[i]]
-                    other = _child(levels, table, nodes, now[i], nodes[now[i], 3 + v], first + i)
+                    source = sources[v, feature[now[i]]]
+                    other = _child(levels, table, nodes, now[i], source, first + i)
                     who[count], variant[count], at[count] = i, v, other
                     count += np.uint64(other != usual[i])
             for _ in range(level + 1, depth):
                 for n in range(count):
-                    source = nodes[at[n], 3 + variant[n]]
+                    source = sources[variant[n], feature[at[n]]]
                     at[n] = _child(levels, table, nodes, at[n], source, first + who[n])
             for n in range(count):
                 row, v = who[n], variant[n]

@@ -27,7 +27,7 @@ def definition(
     inputs : (members, months, rows, P), or (1, ...) if all members share them
     weights : (members, K·P + D, units): the K matrices W_k, then the D effects
     bias : (members, units)
-    macro : (months, K)
+    macro : (months, K), whose first column is 1
     dummy : (months, rows), D for a row without an effect; (months, 0) if no row has one
 
     Returns
@@ -39,15 +39,14 @@ def definition(
         folded = (macro @ products).unflatten(2, (inputs.shape[3], -1))
         out = torch.einsum("mtrp,mtpu->mtru", inputs, folded)
     else:
-        # One product per member, not one per month.
-        scaled = (inputs * macro[:, :, None]).flatten(1, 2)
-        out = (scaled @ weights[:, : inputs.shape[3]]).unflatten(1, inputs.shape[1:3])
-    out = out + bias[:, None, None]
+        # The constant alone needs one product per member, not one per month.
+        out = torch.einsum("mtrp,mpu->mtru", inputs, weights[:, : inputs.shape[3]])
+    out += bias[:, None, None]
     if dummy.numel():
         # As a product, since an index's gradient is summed in no fixed order on a GPU.
         chosen = dummy[:, :, None] == torch.arange(effects.shape[1], device=dummy.device)
-        out = out + torch.einsum("trd,mdu->mtru", chosen.to(out.dtype), effects)
-    return out.relu() if rectify else out
+        out += torch.einsum("trd,mdu->mtru", chosen.to(out.dtype), effects)
+    return out.relu_() if rectify else out
 
 
 class Layer:

@@ -110,7 +110,7 @@ class _Stack:
             batch = data.rows.batch(*drawn)
             labels = target[batch.rows], weight[batch.rows]
             self.steps += 1
-            for group in self.shape.groups(len(self.parameters), len(batch.rows)):
+            for group in self.shape.groups(len(self.parameters), batch):
                 self._descend(group, self._gradient(group, batch, *labels))
 
     def _gradient(self, group: slice, batch: Batch, target: Tensor, weight: Tensor) -> Tensor:

@@ -54,8 +54,11 @@ class Shape:
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=self.device)
 
-    def groups(self, members: int, rows: int) -> list[slice]:
+    def groups(self, members: int, batch: Batch) -> list[slice]:
         """Runs of about equally many members, to evaluate at once."""
+        _, months, rows, ranks = batch.ranks.shape
+        # Outside the CPU's kernels, every month's folded weights are held too.
+        rows = months * (rows if self.device == "cpu" else max(rows, ranks))
         limit = CPU_ACTIVATIONS if self.device == "cpu" else GPU_ACTIVATIONS
         count = min(members, -(-members * rows * max(self.widths) // limit))
         return [slice(members * n // count, members * (n + 1) // count) for n in range(count)]
@@ -110,7 +113,7 @@ class Shape:
                 self.forward(parameters[g], statistics[g], batch, training=False).index_select(
                     1, real
                 )
-                for g in self.groups(len(parameters), len(batch.rows))
+                for g in self.groups(len(parameters), batch)
             ]
             yield numbers, torch.cat(parts)
 

@@ -114,7 +114,8 @@ class TreeFit(Fit):
         touching = variants[::-1][: changed.sum(axis=0)[self.feature].max()]
         errors = descent.altered_errors(
             *(*binned.parts, binned.nodes(self.feature, self.threshold, self.left)),
-            *(touching.take(self.feature, axis=1), self.roots, self.value, self.depth),
+            (self.feature, binned.source, touching.take(self.feature, axis=1)),
+            *(self.roots, self.value, self.depth),
             *(sample.target - self.intercept, sample.share, get_num_threads()),
         )
         return errors.sum(axis=0)[1:]
