@@ -9,7 +9,7 @@ Threads take months in turn, because later months are larger.
 import numpy as np
 from numba import njit, prange
 
-# Numba's cache watches only this file. It is compiled with simd.py cfeeafbd.
+# Numba's cache watches only this file. It is compiled with simd.py b65de413.
 from gkx.models.simd import add_lanes
 
 BINS = 256

@@ -8,7 +8,7 @@ short loops over units into one long loop that vectorises.
 import numpy as np
 from numba import njit, prange
 
-# Numba's cache watches only this file. It is compiled with simd.py cfeeafbd.
+# Numba's cache watches only this file. It is compiled with simd.py b65de413.
 from gkx.models.simd import add_lanes, multiply
 
 PARTS = 4

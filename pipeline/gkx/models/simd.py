@@ -96,8 +96,8 @@ def _multiply_block(
 
 def _fetcher(context: Any, builder: Any, kinds: Any, values: Any) -> Callable[[], None]:
     """Each time that the code it emits runs, it asks for one more line of each array."""
-    arrays = zip(kinds, cgutils.unpack_tuple(builder, values), strict=True)
-    arrays = [context.make_array(kind)(context, builder, value) for kind, value in arrays]
+    pairs = zip(kinds, cgutils.unpack_tuple(builder, values), strict=True)
+    arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
     spans = [
         (builder.bitcast(a.data, cgutils.voidptr_t), builder.mul(a.nitems, a.itemsize))
         for a in arrays
