@@ -18,7 +18,7 @@ from gkx.models.levels import COUNT
 from gkx.panel.design import Design
 
 COPIES = 0.8
-BOOSTED, RATE = 20, 0.1
+BOOSTED, RATE = 40, 0.1
 FOREST, DEPTH, DISTINCT = 6, 6, 1 - np.exp(-1)
 FOREST_WORK = "RF, a tree"
 

@@ -156,6 +156,16 @@ def test_an_epoch_draws_every_row_once_on_average():
     assert_allclose(np.bincount(np.ravel(rows)), 1000, rtol=0.2)
 
 
+def test_an_epoch_deals_the_months_evenly():
+    design, generator = problem(months=50)[0].design, np.random.default_rng(0)
+    design = design.take(np.arange(design.offsets[1], design.n_rows))
+    batches = network.draw_epoch(design, model_settings("nn1", batch_months=10), generator)
+    dealt = np.concatenate([months for months, _ in batches])
+    for deck in dealt[:200].reshape(4, 50):
+        assert (abs(np.bincount(deck, minlength=50) - 50 * design.sizes / design.n_rows) < 1).all()
+    assert 0 not in dealt and not np.array_equal(dealt[:50], dealt[50:100])
+
+
 def test_collapsed_seeds_are_counted():
     training, validation = problem()
     settings = model_settings("nn1", **SMALL)

@@ -66,9 +66,9 @@ def search_drawn(
     for thread in prange(threads):
         own = sums[thread]
         _clear(own.reshape(-1))
-        for first in range(0, count, GROUP):
-            for t in range(np.int64(thread), len(tables), threads):
-                part = slice(bounds[t], bounds[t + 1])
+        for t in range(np.int64(thread), len(tables), threads):
+            part = slice(bounds[t], bounds[t + 1])
+            for first in range(0, count, GROUP):
                 features = sources[first:], columns[first:]
                 _count_bins(levels, tables[t], *features, rows[part], pairs[part], own[first:])
     gains, splits = np.empty(count), np.empty((count, 3), dtype=np.int64)

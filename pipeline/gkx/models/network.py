@@ -6,6 +6,7 @@ each has its own rate, penalty and stopping time.
 
 from collections.abc import Iterable, Iterator
 from itertools import product
+from math import ceil, prod
 
 import numpy as np
 import torch
@@ -71,13 +72,20 @@ def train(
 def draw_epoch(
     design: Design, settings: Network, generator: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of months, drawn in proportion to their size, and equally many positions within each,
-    all with replacement. Every row is thus equally likely."""
+    """Batches of months, and of equally many positions within each. Every row is equally likely.
+
+    Months are dealt from shuffled decks, which hold each in proportion to its size. All rows of a
+    month share its shocks, and these cancel within a few batches, as they would not if months
+    were drawn independently.
+    """
     size = max(2, min(settings.batch_size, design.n_rows // MIN_STEPS))
     count, sizes = min(settings.batch_months, size), design.sizes
     shape = count, size // count
-    for _ in range(0, design.n_rows, shape[0] * shape[1]):
-        months = generator.choice(len(sizes), count, p=sizes / design.n_rows)
+    steps = ceil(design.n_rows / prod(shape))
+    shifts = generator.integers(design.n_rows, size=(ceil(steps * count / len(sizes)), 1))
+    evenly = (np.arange(len(sizes)) * design.n_rows + shifts) // len(sizes)
+    decks = generator.permuted(np.searchsorted(design.offsets, evenly, "right") - 1, axis=1)
+    for months in decks.ravel()[: steps * count].reshape(steps, count):
         yield months, generator.integers(sizes[months, None], size=shape)
 
 
