@@ -19,7 +19,7 @@ from gkx.panel.design import Design
 
 COPIES = 0.8
 BOOSTED, RATE = 40, 0.1
-FOREST, DEPTH, DISTINCT = 6, 6, 1 - np.exp(-1)
+FOREST, DEPTH, DISTINCT = 10, 6, 1 - np.exp(-1)
 FOREST_WORK = "RF, a tree"
 
 Predictor = Callable[[np.ndarray], np.ndarray]
