@@ -1,7 +1,7 @@
 """Seconds per network and epoch in float32, the validation pass included.
 
-On the CPU, gkx trains ten seeds of one grid point, and PyTorch three. On a GPU, both train NN3's
-whole grid. The score is the mean over single networks, at the best grid point.
+On the CPU, both sides train the ten seeds of one grid point, and on a GPU NN3's whole grid. The
+score is the best ensemble's.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from benchmarks.measure import Clock, Data, Result, Window, columns_of, settings
 from gkx.models import MODELS
 from gkx.models.network import MIN_STEPS
 
-COPIES, EPOCHS, PEER_SEEDS = 0.8, 2, 3
+COPIES, EPOCHS = 0.8, 2
 POINT = {"learning_rate": [0.01], "l1": [1e-4]}
 
 
@@ -29,19 +29,23 @@ def _runs() -> Iterator[tuple[str, str, str, dict[str, Any]]]:
         yield "NN3's grid on a GPU, a network's epoch", "nn3", "cuda", {"epochs": EPOCHS}
 
 
-def _result(work: str, side: str, seconds: float, scores: list[float], window: Window) -> Result:
-    remark = f"{len(scores)} seeds, sd {np.std(scores, ddof=1):.2f}"
-    return Result(work, side, seconds / EPOCHS, float(np.mean(scores)), window.rows, remark)
+def _result(
+    work: str, side: str, seconds: float, grid: Any, members: Any, window: Window
+) -> Result:
+    """`members` holds each seed's validation forecasts."""
+    alone = np.quantile([window.score(forecast) for forecast in members], [0, 0.5, 1])
+    remark = "seeds alone: least {:.2f}, median {:.2f}, most {:.2f}".format(*alone)
+    each = seconds / (grid.epochs * grid.seeds * len(grid.learning_rate) * len(grid.l1))
+    return Result(work, side, each, window.score(np.mean(members, axis=0)), window.rows, remark)
 
 
 def gkx(data: Data) -> Iterator[Result]:
     (window,) = data.windows(COPIES)
     for work, key, device, changes in _runs():
         placed = replace(window, context=replace(window.context, device=device))
-        (tuned, seconds), grid = placed.train(key, **changes), settings(key, **changes)
-        scores = list(map(window.score, tuned.fit.predict_members(window.validation.design).T))
-        networks = grid.seeds * len(grid.learning_rate) * len(grid.l1)
-        yield _result(work, "gkx", seconds / networks, scores, window)
+        tuned, seconds = placed.train(key, **changes)
+        members = tuned.fit.predict_members(window.validation.design).T
+        yield _result(work, "gkx", seconds, settings(key, **changes), members, window)
 
 
 def dense_network(features: int, widths: tuple[int, ...]) -> nn.Sequential:
@@ -67,22 +71,22 @@ def pytorch(data: Data) -> Iterator[Result]:
             [torch.as_tensor(a, device=device) for a in arrays],
             settings(key, **changes),
         )
-        seeds, clock = range(PEER_SEEDS if device == "cpu" else grid.seeds), Clock()
+        clock = Clock()
         with clock.running():
-            scores = [
-                [_train(window, tensors, grid, rate, l1, seed) for seed in seeds]
+            ensembles = [
+                [_train(window, tensors, grid, rate, l1, seed) for seed in range(grid.seeds)]
                 for rate, l1 in product(grid.learning_rate, grid.l1)
             ]
-        yield _result(
-            work, "PyTorch", clock.seconds / np.size(scores), max(scores, key=sum), window
-        )
+        best = max(ensembles, key=lambda members: window.score(np.mean(members, axis=0)))
+        yield _result(work, "PyTorch", clock.seconds, grid, best, window)
 
 
 def _train(
     window: Window, tensors: list[Tensor], grid: Any, rate: float, l1: float, seed: int
-) -> float:
+) -> np.ndarray:
+    """The validation forecasts of the best epoch."""
     torch.manual_seed(seed)
-    (x, new, y), scores = tensors, []
+    (x, new, y), forecasts = tensors, []
     net = dense_network(x.shape[1], grid.widths).to(x.device)
     optimiser = torch.optim.Adam(net.parameters(), rate, fused=True)
     buffer = x.new_empty(min(grid.batch_size, len(x) // MIN_STEPS), x.shape[1])
@@ -95,8 +99,8 @@ def _train(
             penalty = sum(layer.weight.abs().sum() for layer in net[::3])
             (nn.functional.mse_loss(forecast, y[rows]) + l1 * penalty).backward()
             optimiser.step()
-        scores.append(window.score(predict(net, new)))
-    return max(scores)
+        forecasts.append(predict(net, new))
+    return max(forecasts, key=window.score)
 
 
 SIDES = gkx, pytorch
