@@ -19,7 +19,7 @@ def variables(characteristics: Sequence[str], macro: Sequence[str]) -> dict[str,
 def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.ndarray]:
     """The fall in R² = 1 − Σe²/Σy², in percentage points, under each of the `alterations`."""
     changes = alterations(sample, macro_means)
-    errors = fit.altered_errors(sample, [sample.altered(), *chain(*changes.values())])
+    errors = fit.altered_errors(sample, [sample, *chain(*changes.values())])
     drops = 100 * (errors[1:] - errors[0]) / sample.squared_error(0.0)
     ends = np.cumsum([len(samples) for samples in changes.values()])
     return dict(zip(changes, np.split(drops, ends[:-1]), strict=True))

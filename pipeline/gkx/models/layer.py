@@ -69,7 +69,7 @@ class Layer:
         dummy: Tensor,
         moments: bool,
     ) -> tuple[Tensor, ...]:
-        if not has_kernels(weights):
+        if not weights.is_cpu or weights.dtype != torch.float32:
             out = definition(inputs, weights, bias, macro, dummy, self.rectify)
             return (out, *torch.var_mean(out, (1, 2), correction=0)[::-1]) if moments else (out,)
         out, sums = _Kernels.apply(inputs, weights, bias, macro, dummy, moments, self)
@@ -86,10 +86,6 @@ class Layer:
         if name not in self._arrays or self._arrays[name].size < prod(shape):
             self._arrays[name] = aligned(np.float32, prod(shape))
         return self._arrays[name][: prod(shape)].reshape(shape)
-
-
-def has_kernels(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype == torch.float32
 
 
 def _split(inputs: Tensor, weights: Tensor, macro: Tensor) -> tuple[Tensor, Tensor]:

@@ -33,6 +33,13 @@ def _add_row(target: np.ndarray, row: int, source: np.ndarray, other: int, width
 
 
 @njit(cache=True)
+def _assigned(task: int, members: int, months: int) -> tuple[int, int, int, int]:
+    """A task's member and part, and where that part's months begin and end."""
+    part, member = divmod(task, members)
+    return member, part, months * part // PARTS, months * (part + 1) // PARTS
+
+
+@njit(cache=True)
 def _repeated(values: np.ndarray, rows: int) -> np.ndarray:
     result = np.empty(rows * len(values), dtype=np.float32)
     for u in range(len(values)):
@@ -87,8 +94,7 @@ def _forward(
     sums: np.ndarray,
 ) -> None:
     members, months, rows, units = out.shape
-    part, m = divmod(task, members)
-    first, stop = months * part // PARTS, months * (part + 1) // PARTS
+    m, part, first, stop = _assigned(task, members, months)
     folded = np.empty((stop - first, weights.shape[2]), dtype=np.float32)
     nothing = out[m, :0]
     _multiply(folded, macro[first:stop], weights[m], (nothing, nothing, nothing))
@@ -165,8 +171,7 @@ def _backward(
     by_effects: np.ndarray,
 ) -> None:
     members, months, rows, units = out.shape
-    part, m = divmod(task, members)
-    first, stop = months * part // PARTS, months * (part + 1) // PARTS
+    m, part, first, stop = _assigned(task, members, months)
     by_folded = np.empty((stop - first, by_weights.shape[3]), dtype=np.float32)
     by_total, by_squares = _repeated(by_sums[m, 0], rows), _repeated(by_sums[m, 1], rows)
     flat, total, by_effect = np.empty_like(by_total), np.zeros_like(by_total), by_effects[part, m]
