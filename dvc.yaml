@@ -1,10 +1,14 @@
 # persist: a stage that fails leaves the earlier results. push: stock-level rows may be licensed.
 vars:
   - out: results/dvc
+    # For the report: a folder of Ken French's files, and two second studies. This file means none.
+    factors: conf/data/simulated.yaml
+    annual: conf/data/simulated.yaml
+    placebo: conf/data/simulated.yaml
 
 stages:
   configure:
-    cmd: python -m gkx.dvc_stages configure ${out}
+    cmd: python -m gkx.dvc_stages configure ${out} "${factors}" "${annual}" "${placebo}"
     deps: [conf, pipeline/gkx]
     params: [experiment, overrides, models, inputs]
     outs:
@@ -36,12 +40,19 @@ stages:
   report:
     cmd: python -m gkx.dvc_stages report ${out}
     deps:
+      - ${out}/panel
       - ${out}/fits
+      - ${factors}
+      - ${annual}
+      - ${placebo}
     params:
-      - ${out}/config.json: [report, code.report]
+      - ${out}/config.json: [report, data.factors, code.report]
     outs:
       - ${out}/tables
       - ${out}/figures
+      - ${out}/report.html
+      - ${out}/paper.tex
+      - ${out}/report.json: {push: false}
       - ${out}/metrics.csv
     metrics:
       - ${out}/metrics.json

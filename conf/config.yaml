@@ -5,6 +5,8 @@ defaults:
   - model@model.mean: mean
   - model@model.ols: ols
   - model@model.ols3: ols3
+  - model@model.ols7: ols7
+  - model@model.ols15: ols15
   - model@model.pls: pls
   - model@model.pcr: pcr
   - model@model.enet: enet
@@ -34,9 +36,17 @@ split:
 
 importance:
   rows: 250000  # training rows sampled for non-linear models; null takes all
+  product_rows: 25000  # the same for single products, which are nine times as many, and derivatives
 
 report:
   models: null  # every finished model in `out`
+  annual: null  # the folder of a study with horizon=12; null keeps the last one named, '' drops it
+  placebo: null  # the same for a study with data.placebos=5
+  costs: [10, 25, 50]  # basis points of each amount bought or sold
+  subperiods: null  # the first years of all but the first; null cuts the test years in three
+  bootstrap: 2000  # draws
+  model: nn3  # shown in Figures 7, 8 and A.1
+  characteristics: null  # shown in Figures 6 to 8; null takes the paper's
 
 ui:
   port: 5000
@@ -44,4 +54,4 @@ ui:
 horizon: 1
 seed: 0
 device: auto
-out: results/${data.source}-${experiment}
+out: results/${data.source}-${experiment}${gkx.variant:${horizon},${data.placebos}}

@@ -3,7 +3,7 @@ defaults:
   - override /data: simulated
 
 experiment: demo
-importance: {rows: 30000}
+importance: {rows: 30000, product_rows: 10000}
 model:
   rf: {trees: 20, features: [10, 30]}
   gbrt: {trees: 60, learning_rate: [0.1]}

@@ -24,7 +24,8 @@ def run(*overrides: str, **settings: Any) -> Study:
     **settings
         The same settings as values, nested in dictionaries: ``model={"rf": {"trees": 50}}``.
         `data` is a source's name, or a dictionary whose optional ``"source"`` is. Its
-        characteristics, returns and macro may be Polars or pandas frames in the files' layouts.
+        characteristics, returns, macro and factors may be Polars or pandas frames in the files'
+        layouts.
 
     Raises
     ------
@@ -36,10 +37,14 @@ def run(*overrides: str, **settings: Any) -> Study:
         values["data"] = values.pop("data.source")
     for name in INPUTS:
         setting = f"data.{name}"
-        if hasattr(type(values.get(setting)), "columns"):
+        if _is_frame(values.get(setting)):
             frames[name], values[setting] = _polars(values[setting], setting), None
+    factors = values.pop("data.factors", None)
+    if factors is not None:
+        listed = factors if isinstance(factors, list | tuple) else [factors]
+        factors = [_polars(f, "data.factors") if _is_frame(f) else Path(f) for f in listed]
     with messages.shown():
-        return stages.run(compose(overrides, values), frames)
+        return stages.run(compose(overrides, values), frames, factors)
 
 
 def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]:
@@ -50,6 +55,10 @@ def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]
     """
     config = compose(["data=simulated"], dict(flatten(settings, "data.")))
     return simulated.write(config.data, Path(folder).expanduser(), "csv")
+
+
+def _is_frame(value: object) -> bool:
+    return hasattr(type(value), "columns")
 
 
 def _polars(frame: Any, setting: str) -> pl.DataFrame:

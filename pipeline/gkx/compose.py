@@ -1,8 +1,10 @@
 """From overrides to a validated configuration, through Hydra."""
 
+import csv
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,9 @@ from gkx.fingerprints import PACKAGE
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
 GROUPS = ("experiment", "data", "executor")
 # Hydra's grammar rejects many characters that paths contain, so these bypass it.
-PATHS = ("out", *(f"data.{name}" for name in INPUTS))
+PATHS = ("out", "report.annual", "report.placebo", *(f"data.{name}" for name in INPUTS))
+PATH_LISTS = ("data.factors",)
+VARIANTS = ("horizon", "data.placebos")
 
 OmegaConf.register_new_resolver(
     "gkx.integers", lambda first, last: list(range(first, last + 1)), replace=True
@@ -32,11 +36,18 @@ OmegaConf.register_new_resolver(
     lambda first, last, count: [float(f"{x:.12g}") for x in np.geomspace(first, last, count)],
     replace=True,
 )
+# A second study must not replace the first by default.
+OmegaConf.register_new_resolver(
+    "gkx.variant",
+    lambda horizon, placebos: f"-horizon{horizon}" * (horizon != 1) + "-placebo" * bool(placebos),
+    replace=True,
+)
 
 
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> Config:
     """Apply command-line `overrides`, then `values` by dotted name, to the defaults."""
-    groups, others, literal = {}, [], {}
+    groups, others = {}, []
+    literal: dict[str, Any] = {}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
@@ -47,13 +58,19 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
         if key in GROUPS:
             groups[key] = text
         elif key in PATHS:
-            literal[key] = re.sub(r"""^(['"])(.*)\1$""", r"\2", text)
+            literal[key] = _unquoted(text)
+        elif key in PATH_LISTS:
+            literal[key] = _paths(text)
         else:
             others.append(override)
     for key, value in (values or {}).items():
         (groups if key in GROUPS else literal)[key] = value
 
     choices = [_choice(group, name) for group, name in groups.items()]
+    # These go through Hydra, because the default `out` depends on them.
+    others += [
+        f"{key}={literal[key]}" for key in VARIANTS if isinstance(literal.get(key), Integral)
+    ]
     try:
         content = _hydra([*choices, *others])
     except (HydraException, OmegaConfBaseException) as error:
@@ -70,6 +87,19 @@ def flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""^(['"])(.*)\1$""", r"\2", text)
+
+
+def _paths(text: str) -> list[str] | None:
+    """One path, or several as [a,b]. A path in a list needs double quotes if it has a comma."""
+    if text == "null":
+        return None
+    listed = text.startswith("[") and text.endswith("]")
+    paths = next(csv.reader([text[1:-1]], skipinitialspace=True), []) if listed else [text]
+    return [_unquoted(path.strip()) for path in paths if path.strip()]
 
 
 def _choice(group: str, name: object) -> str:

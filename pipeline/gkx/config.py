@@ -23,7 +23,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Files(Checked):
+class Source(Checked):
+    """What every source of data takes."""
+
+    factors: tuple[str, ...] | None
+    placebos: int
+
+    def __post_init__(self) -> None:
+        self.require("placebos", 0, 100)
+
+
+@dataclass(frozen=True)
+class Files(Source):
     source: Literal["gkx"]
     characteristics: str | None
     returns: str | None
@@ -32,17 +43,19 @@ class Files(Checked):
     extra_characteristics: tuple[str, ...]
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("macro_lag", 0, 120)
         check_extra(self.extra_characteristics)
 
 
 @dataclass(frozen=True)
-class Simulated(Market):
+class Simulated(Market, Source):
     source: Literal["simulated"]
     macro_lag: int
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        Market.__post_init__(self)
+        Source.__post_init__(self)
         self.require("macro_lag", 0, LEAD_MONTHS - 1)
 
 
@@ -73,14 +86,30 @@ class Split(Checked):
 @dataclass(frozen=True)
 class Importance(Checked):
     rows: int | None
+    product_rows: int | None
 
     def __post_init__(self) -> None:
         self.require("rows", 1)
+        self.require("product_rows", 1)
 
 
 @dataclass(frozen=True)
 class Report(Checked):
     models: tuple[str, ...] | None
+    annual: str | None
+    placebo: str | None
+    costs: tuple[float, ...]
+    subperiods: tuple[int, ...] | None
+    bootstrap: int
+    model: str
+    characteristics: tuple[str, ...] | None
+
+    def __post_init__(self) -> None:
+        self.require("costs", 0, 10_000)
+        self.require("subperiods", 1700, 2999)
+        self.require("bootstrap", 100, 100_000)
+        if self.characteristics is not None and not 1 <= len(self.characteristics) <= 6:
+            raise ValueError("characteristics takes one to six names")
 
 
 @dataclass(frozen=True)
@@ -107,18 +136,19 @@ class Config(Checked):
     report: Report
     ui: Interface
     executor: Executor
-    horizon: Literal[1]
+    horizon: int
     seed: int
     device: Literal["auto", "cpu", "cuda"]
     out: str
 
     def __post_init__(self) -> None:
         self.require("seed", 0, 2**32 - 1)
+        self.require("horizon", 1, 60)
         if not self.models:
             raise ValueError("models needs at least one model")
         if not self.out.strip():
             raise ValueError("out needs a folder")
-        for key in (*self.models, *(self.report.models or ()), *self.model):
+        for key in (*self.models, *(self.report.models or ()), self.report.model, *self.model):
             if key not in MODELS:
                 raise ValueError(
                     f"there is no model {key}.{suggestion(key, MODELS)} "

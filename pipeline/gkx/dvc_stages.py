@@ -1,4 +1,4 @@
-"""The commands in dvc.yaml: ``python -m gkx.dvc_stages STAGE OUT [MODEL]``.
+"""The commands in dvc.yaml: ``python -m gkx.dvc_stages STAGE OUT [ARGUMENT ...]``.
 
 DVC does not compose conf/, so the first stage turns params.yaml into OUT/config.json. Each later
 stage tracks its own keys in that file, the fingerprint of its own code among them.
@@ -13,9 +13,10 @@ from dvc.utils.serialize import load_yaml
 from gkx import fingerprints, stages, storage
 from gkx.cli import guarded
 from gkx.compose import compose
-from gkx.config import INPUTS, Config, Files, Report
+from gkx.config import INPUTS, Config, Files
 from gkx.errors import GkxError, suggestion
 from gkx.panel_stage import panel_settings
+from gkx.report import stage as report_stage
 from gkx.training import plan
 from gkx.training.tasks import code_fingerprint
 
@@ -24,7 +25,7 @@ PARAMETERS = ("experiment", "overrides", "models", "inputs")
 SIMULATED = "conf/data/simulated.yaml"
 
 
-def configure(out: str) -> None:
+def configure(out: str, factors: str, annual: str, placebo: str) -> None:
     parameters = load_yaml("params.yaml")
     for name in parameters:
         if name not in PARAMETERS:
@@ -39,6 +40,9 @@ def configure(out: str) -> None:
         "models": parameters["models"],
         "report.models": parameters["models"],
         "out": out,
+        "data.factors": [factors] * (factors != SIMULATED),
+        "report.annual": annual * (annual != SIMULATED),
+        "report.placebo": placebo * (placebo != SIMULATED),
     }
     files = {f"data.{name}": parameters["inputs"][name] for name in INPUTS}
     for override in overrides:
@@ -46,7 +50,7 @@ def configure(out: str) -> None:
         if override.partition("=")[0].lstrip("+") in (*values, *files, "data"):
             raise GkxError(
                 f"{override} cannot be among the overrides. Set experiment, models and inputs at "
-                "the top of params.yaml, and out in dvc.yaml."
+                "the top of params.yaml, and out, factors, annual and placebo in dvc.yaml."
             )
     if SIMULATED not in files.values():
         values |= {"data": "gkx", **files}
@@ -58,21 +62,21 @@ def configure(out: str) -> None:
     plan.check_settings(config)
     publishing = plan.publishing_fingerprint()
     code = {key: fingerprints.of_values(code_fingerprint(key), publishing) for key in config.model}
-    code["report"] = fingerprints.of_code("gkx.report.write")
+    code["report"] = report_stage.code_fingerprint()
     derived = {"panel": panel_settings(config), "code": code}
     storage.write_json(Path(out, "config.json"), config.plain() | derived)
 
 
-def run_stage(stage: str, out: str, model: str | None = None) -> None:
+def run_stage(stage: str, out: str, *arguments: str) -> None:
     if stage == "configure":
-        return configure(out)
+        return configure(out, *arguments)
     content = storage.read_json(Path(out, "config.json"))
     del content["panel"], content["code"]
     config = Config.of(content)
     if stage == "panel":
         return stages.panel(config, for_fitting=True)
-    if model:
-        config = replace(config, models=(model,), report=Report(None))
+    if arguments:
+        config = replace(config, models=arguments, report=replace(config.report, models=None))
     if isinstance(config.data, Files):
         # DVC has checked the panel against the files, so they need not be read again.
         config = replace(

@@ -19,11 +19,13 @@ _SOURCES = {path: path.read_bytes() for path in PACKAGE.rglob("[a-z_]*.py")}
 
 # The libraries that can move a number, by import name, with the distributions that supply them.
 _LIBRARIES = {
+    "arch": ["arch"],
     "numba": ["numba"],
     "numpy": ["numpy"],
     "polars": ["polars"],
     "scipy": ["scipy"],
     "sklearn": ["scikit-learn"],
+    "statsmodels": ["statsmodels"],
     "torch": ["torch"],
     "xgboost": ["xgboost", "xgboost-cpu"],
 }

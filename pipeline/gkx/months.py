@@ -11,6 +11,10 @@ def month_text(number: int) -> str:
     return f"{number // 12}-{number % 12 + 1:02d}"
 
 
+def month_of(date: pl.Expr) -> pl.Expr:
+    return 12 * date.dt.year() + date.dt.month() - 1
+
+
 def month_end(number: pl.Expr) -> pl.Expr:
     """The last calendar day of each month."""
     return pl.date(number // 12, number % 12 + 1, 1).dt.month_end()

@@ -14,8 +14,8 @@ from gkx.config import INPUTS, Config, Simulated, plain
 from gkx.errors import GkxError
 from gkx.inputs.table import Source, normalised
 from gkx.months import month_text
-from gkx.panel import simulated
-from gkx.panel.build import Inputs, build
+from gkx.panel import placebo, simulated
+from gkx.panel.build import Inputs, Recipe, build
 from gkx.panel.store import DESCRIPTION, Panel, is_whole
 from gkx.training import plan
 
@@ -29,8 +29,8 @@ def panel_settings(config: Config) -> dict[str, Any]:
     """What the panel depends on, beside the content of the input files."""
     modules = ["gkx.panel.build"] + ["gkx.panel.simulated"] * isinstance(config.data, Simulated)
     return {
-        "data": {name: value for name, value in plain(config.data).items() if name not in INPUTS},
-        "period": [config.split.period.start, config.split.period.stop],
+        "data": {k: v for k, v in plain(config.data).items() if k not in (*INPUTS, "factors")},
+        "recipe": plain(_recipe(config)),
         "code": fingerprints.of_code(*modules),
     }
 
@@ -67,11 +67,19 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
             sources = dict(simulated.write(config.data, staging / "market", "parquet"))
         inputs = Inputs.open(**sources, extra=config.data.extra_characteristics)
         if for_fitting:
-            plan.check_characteristics(config, inputs.names)
-        build(inputs, staging, config.split.period, config.data.macro_lag, key)
+            plan.check_characteristics(
+                config, [*inputs.names, *placebo.names(config.data.placebos)]
+            )
+        build(inputs, staging, _recipe(config), key)
         shutil.rmtree(staging / "market", ignore_errors=True)
         _describe(check(Panel(staging)))
     return Panel(folder)
+
+
+def _recipe(config: Config) -> Recipe:
+    period, data = config.split.period, config.data
+    seed = config.seed if data.placebos else 0
+    return Recipe(period.start, period.stop, data.macro_lag, config.horizon, data.placebos, seed)
 
 
 def _sources(config: Config, frames: Frames) -> dict[str, Source]:
@@ -91,15 +99,18 @@ def _sources(config: Config, frames: Frames) -> dict[str, Source]:
 
 
 def _require_built_as(config: Config, built: Panel) -> None:
-    facts = built.description
-    if (facts["macro_lag"], facts["start"]) != (config.data.macro_lag, config.split.period.start):
-        raise GkxError(
-            f"The panel in {config.folder} was built with data.macro_lag={facts['macro_lag']} and "
-            f"split.start={month_text(facts['start'])}. Give those values, or name the data so "
-            "that the panel can be rebuilt."
-        )
+    facts, recipe = built.description, plain(_recipe(config))
+    for setting in ("data.macro_lag", "split.start", "horizon", "data.placebos", "seed"):
+        name = setting.rpartition(".")[2]
+        if facts[name] != recipe[name]:
+            value = month_text(facts[name]) if name == "start" else facts[name]
+            raise GkxError(
+                f"The panel in {config.folder} was built with {setting}={value}. Give that value, "
+                "or name the data so that the panel can be rebuilt."
+            )
+    others = {*published.characteristics(), *placebo.names(facts["placebos"])}
     asked = [normalised(name) for name in config.data.extra_characteristics]
-    if asked and set(asked) != set(built.characteristics) - set(published.characteristics()):
+    if asked and set(asked) != set(built.characteristics) - others:
         raise GkxError(
             f"The panel in {config.folder} was built with other data.extra_characteristics. Leave "
             "that setting out, or name the data so that the panel can be rebuilt."

@@ -7,30 +7,40 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gkx import fingerprints, storage
+from gkx import fingerprints
 from gkx.compose import compose, flatten
 from gkx.config import Config
 from gkx.errors import GkxError
+from gkx.inputs.table import Source
 from gkx.panel_stage import Frames, ensure_panel
+from gkx.report.options import Options
+from gkx.report.stage import ensure_report
 from gkx.study import Study
 from gkx.training import plan, results, tracking, trainer
 
 log = logging.getLogger("gkx")
 
 
-def run(config: Config, frames: Frames | None = None) -> Study:
+def run(
+    config: Config, frames: Frames | None = None, factors: Sequence[Source] | None = None
+) -> Study:
     """All four stages. Models that finish are reported and tracked even if another fails."""
     with _exclusive(config.folder):
+        options = Options.of(config, factors)  # a wrong name shows now, not after the fitting
         failures = _fit(config, frames or {})
         study = Study(config.folder)
         keys = config.report.models or study.models
         keys = [key for key in keys if key in study.models or key not in failures]
         try:
-            summary = _report(study, keys) if keys else None
+            summary = ensure_report(study, keys, options) if keys else None
         finally:
             _track(study)
     if summary:
-        log.info("\n%s\n\nResults are in %s. Compare the models with `gkx ui`.", summary, study.out)
+        log.info(
+            "\n%s\nOpen %s, and compare the models with `gkx ui`.",
+            summary,
+            study.out / "report.html",
+        )
     _raise_for(failures, config.folder)
     return study
 
@@ -53,8 +63,9 @@ def fit(config: Config) -> None:
 def report(config: Config) -> None:
     study = _fitted(config)
     with _exclusive(config.folder):
-        summary = _report(study, config.report.models or _named(config, study))
-    log.info("%s\n\nTables and figures are in %s.", summary, study.out)
+        keys = config.report.models or _named(config, study)
+        summary = ensure_report(study, keys, Options.of(config))
+    log.info("%s\nOpen %s. Tables and figures are beside it.", summary, study.out / "report.html")
 
 
 def track(config: Config) -> None:
@@ -106,6 +117,10 @@ def _fitted(config: Config) -> Study:
     for key in set(config.models) & set(study.models):
         manifest = study.manifests[key]
         saved = {"split": manifest["split"], "seed": manifest["seed"]}
+        saved |= {
+            "horizon": study.panel.horizon,
+            "data.placebos": study.panel.description["placebos"],
+        }
         for name, value in flatten(saved | {"model": {key: manifest["settings"]}}):
             if given.get(name) not in (usual.get(name), value):
                 raise GkxError(
@@ -117,28 +132,7 @@ def _fitted(config: Config) -> Study:
 
 def _named(config: Config, study: Study) -> Sequence[str]:
     """`models` if it was set; by default, every model that has finished."""
-    return study.models if set(config.models) == set(config.model) else config.models
-
-
-def _report(study: Study, keys: Sequence[str]) -> str:
-    """Write the report, unless its files already hold just that. Return Table 1 as text."""
-    out, stamp = study.out, study.out / "checkpoints" / "report.json"
-
-    def state() -> str:
-        files = sorted([*out.glob("tables/*.*"), *out.glob("figures/*.*"), *out.glob("metrics.*")])
-        return fingerprints.of_values(
-            [keys, study.manifests, study.failures, study.outdated],
-            fingerprints.of_code("gkx.report.write"),
-            {path.name: fingerprints.of_file(path) for path in files if path.is_file()},
-        )
-
-    if stamp.is_file() and (written := storage.read_json(stamp))["state"] == state():
-        return written["summary"]
-    from gkx.report import write  # Matplotlib loads slowly
-
-    summary = write.write_report(study, keys)
-    storage.write_json(stamp, {"state": state(), "summary": summary})
-    return summary
+    return study.models if config.models == _defaults(config).models else config.models
 
 
 def _track(study: Study) -> None:

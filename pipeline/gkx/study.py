@@ -1,6 +1,7 @@
 """A saved study."""
 
 import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,9 @@ from gkx.training import results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gkx.report.contents import Contents
+    from gkx.report.evaluation import Evaluation
 
 
 class Study:
@@ -48,6 +52,7 @@ class Study:
         }
         self.failures = self._on_this_panel(self._records(results.failure_path))
         self.outdated = [key for key in saved if key not in self.manifests]
+        self._evaluations: dict[frozenset[str], Evaluation] = {}
 
     def __repr__(self) -> str:
         data = "simulated data" if self.simulated else "real data"
@@ -70,7 +75,8 @@ class Study:
         return self._frame("windows", key)
 
     def importance(self, key: str) -> pl.DataFrame:
-        """The fall in training R², in percentage points, by `test_year`, `kind` and `variable`."""
+        """The fall in training R², in percentage points, by `test_year`, `kind` and `variable`,
+        and each characteristic's `sensitivity` (see `Fit.sensitivity`)."""
         return self._frame("importance", key)
 
     def fit(self, key: str, test_year: int) -> Fit:
@@ -81,20 +87,63 @@ class Study:
         description, arrays = storage.read_arrays(results.fit_path(self.out, key, test_year))
         return restore(description["kind"], arrays)
 
+    def marginal(self, key: str, characteristic: str, by: str | None = None) -> pl.DataFrame:
+        """The centred `effect` on the forecast, in percent, of each `rank` of a characteristic.
+
+        `by` is another characteristic, or a macro predictor such as "macro_bm". There is then a
+        curve for each `level` of it: five ranks, or five training quantiles.
+        """
+        from gkx.report import effects
+
+        return effects.of(self, key, [(characteristic, by)])
+
+    def deciles(self, key: str) -> pl.DataFrame:
+        """The monthly decimal excess returns of the portfolios sorted on a model's forecasts:
+        `weighting` ("vw" or "ew"), `month`, "1" to "10" and "H-L"."""
+        if self.panel.horizon != 1:
+            raise GkxError(f"Portfolios need a study with horizon=1, not {self.panel.horizon}.")
+        return self.evaluation([key]).decile_returns(key)
+
     @cached_property
-    def tables(self) -> dict[str, pl.DataFrame]:
+    def tables(self) -> Mapping[str, pl.DataFrame]:
         """Each table by the name of its files, with the columns of its CSV."""
-        from gkx.report.tables import all_tables
-
-        return {table.name: table.frame for table in all_tables(self, self.models)}
+        return self._contents.tables if self.models else {}
 
     @cached_property
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> Mapping[str, "Figure"]:
         """Each Matplotlib figure by the name of its files."""
-        from gkx.report.figures import all_figures
-        from gkx.report.tables import all_tables
+        return self._contents.figures if self.models else {}
 
-        return all_figures(self, self.models, all_tables(self, self.models))
+    @property
+    def missing(self) -> dict[str, str]:
+        """For each exhibit that is absent or incomplete, the input that it needs."""
+        return self._contents.missing
+
+    @cached_property
+    def unfinished(self) -> dict[str, list[int]]:
+        """The test years with a checkpoint, of each model that was begun and has no result."""
+        ended = {*self.manifests, *self.failures, *self.outdated}
+        years = {
+            key: results.checkpointed_years(self.out, key) for key in MODELS if key not in ended
+        }
+        return {key: found for key, found in years.items() if found}
+
+    def evaluation(self, keys: Sequence[str]) -> "Evaluation":
+        """The statistics of these models, which the report and MLflow share."""
+        from gkx.report.evaluation import Evaluation
+
+        if not keys:
+            raise GkxError(f"No model has finished in {self.out}.")
+        if frozenset(keys) not in self._evaluations:
+            self._evaluations[frozenset(keys)] = Evaluation(self, keys)
+        return self._evaluations[frozenset(keys)]
+
+    @cached_property
+    def _contents(self) -> "Contents":
+        from gkx.report.contents import Contents
+        from gkx.report.options import Options
+
+        return Contents(self.evaluation(self.models), Options.saved(self.out))
 
     def _records(self, path_of: Any) -> dict[str, dict[str, Any]]:
         paths = {key: path_of(self.out, key) for key in MODELS}

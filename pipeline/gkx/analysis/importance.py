@@ -12,8 +12,14 @@ INDUSTRY = "sic2"
 
 
 def variables(characteristics: Sequence[str], macro: Sequence[str]) -> dict[str, Sequence[str]]:
-    """What each entry of `r2_drops` refers to."""
-    return {"characteristic": [*characteristics, INDUSTRY], "macro": macro, "macro_at_mean": macro}
+    """What each entry of `r2_drops` and `product_drops` refers to."""
+    terms = ["", *(f" × {name.removeprefix('macro_')}" for name in macro)]
+    return {
+        "characteristic": [*characteristics, INDUSTRY],
+        "macro": macro,
+        "macro_at_mean": macro,
+        "product": [name + term for term in terms for name in characteristics],
+    }
 
 
 def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.ndarray]:
@@ -23,6 +29,13 @@ def r2_drops(fit: Fit, sample: Sample, macro_means: np.ndarray) -> dict[str, np.
     drops = 100 * (errors[1:] - errors[0]) / sample.squared_error(0.0)
     ends = np.cumsum([len(samples) for samples in changes.values()])
     return dict(zip(changes, np.split(drops, ends[:-1]), strict=True))
+
+
+def product_drops(fit: Fit, sample: Sample) -> np.ndarray:
+    """The same fall when a single characteristic-macro product is 0, as (K·P,)."""
+    # Scored as the alterations are, so that a product that is not used has a fall of exactly 0.
+    (usual,) = fit.altered_errors(sample, [sample])
+    return 100 * (fit.errors_without_products(sample).ravel() - usual) / sample.squared_error(0.0)
 
 
 def alterations(sample: Sample, macro_means: np.ndarray) -> dict[str, list[Sample]]:
@@ -35,11 +48,6 @@ def alterations(sample: Sample, macro_means: np.ndarray) -> dict[str, list[Sampl
     design = sample.design
     terms, characteristics = design.mask.shape
 
-    def without(entries: tuple[int | slice, int | slice]) -> Sample:
-        mask = design.mask.copy()
-        mask[entries] = False
-        return sample.altered(mask=mask)
-
     def at_mean(term: int) -> Sample:
         macro = design.macro.copy()
         macro[:, term] = macro_means[term]
@@ -47,9 +55,9 @@ def alterations(sample: Sample, macro_means: np.ndarray) -> dict[str, list[Sampl
 
     return {
         "characteristic": [
-            *(without(np.s_[:, j]) for j in range(characteristics)),
+            *(sample.without(np.s_[:, j]) for j in range(characteristics)),
             sample.altered(use_dummies=False),
         ],
-        "macro": [without(np.s_[k, :]) for k in range(1, terms)],
+        "macro": [sample.without(np.s_[k, :]) for k in range(1, terms)],
         "macro_at_mean": [at_mean(k) for k in range(1, terms)],
     }

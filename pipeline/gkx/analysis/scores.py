@@ -1,50 +1,97 @@
-"""Out-of-sample R² and importance shares, from the frames of a saved study. All are in percent."""
+"""Out-of-sample accuracy, from sums that are taken once for each month. R² is in percent."""
 
-import polars as pl
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 
-SIZE_GROUP = 1000
+import numpy as np
 
-
-def _r2() -> pl.Expr:
-    """1 − Σ(r − r̂)²/Σr² over the rows with a return. The denominator is not demeaned."""
-    total = pl.col("realized").pow(2).sum()
-    error = (pl.col("realized") - pl.col("forecast")).pow(2).sum()
-    return pl.when(total > 0).then(100 * (1 - error / total)).alias("r2")
+from gkx import threads
+from gkx.analysis.forecasts import Month
+from gkx.panel.ranks import rank_month
 
 
-def r2(forecasts: pl.DataFrame) -> float | None:
-    """Pooled over all rows; None if none has a return."""
-    return forecasts.select(_r2()).item()
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Sums over each month's stocks with a return r, for forecasts f. The last series is the
+    benchmark b. A bar is the month's mean.
 
-
-def r2_by_size(forecasts: pl.DataFrame, count: int = SIZE_GROUP) -> dict[str, float | None]:
-    """`r2` of all stocks, and of each month's largest and smallest by lagged market cap.
-
-    The groups are formed before looking at returns. A stock without a cap is in neither, and equal
-    caps are ordered by id.
+    Attributes
+    ----------
+    months, count : (T,)
+    squares, spread : (T,) Σr² and Σ(r − r̄)²
+    errors, errors_within : (T, series) Σ(r − f)² and Σ((r − r̄) − (f − f̄))²
+    distance : (T, series) Σ(f − b)²
+    rank_ic : (T, series) Spearman's correlation of f and r; 0 where either is constant
     """
-    ordered = forecasts.drop_nulls("market_cap").sort("month", "market_cap", "id")
-    place, size = pl.int_range(pl.len()).over("month"), pl.len().over("month")
-    return {
-        "all": r2(forecasts),
-        f"top{count}": r2(ordered.filter(place + count >= size)),
-        f"bottom{count}": r2(ordered.filter(place < count)),
-    }
+
+    months: np.ndarray
+    count: np.ndarray
+    squares: np.ndarray
+    spread: np.ndarray
+    errors: np.ndarray
+    errors_within: np.ndarray
+    distance: np.ndarray
+    rank_ic: np.ndarray
+
+    @classmethod
+    def of(cls, months: Iterable[Month], series: int) -> "Scores":
+        sums = list(threads.in_order(_sums, months))
+        shapes = [(-1,)] * 4 + [(-1, series)] * 4
+        return cls(*(np.reshape([s[n] for s in sums], shape) for n, shape in enumerate(shapes)))
+
+    def take(self, months: np.ndarray) -> "Scores":
+        """Some of the months, by position or by a mask."""
+        return Scores(*(getattr(self, entry.name)[months] for entry in fields(self)))
+
+    def r2(self) -> np.ndarray:
+        """1 − Σ(r − f)²/Σr², pooled. The denominator is not demeaned."""
+        return r2(self.errors.sum(axis=0), self.squares.sum())
+
+    def r2_vs_benchmark(self) -> np.ndarray:
+        errors = self.errors.sum(axis=0)
+        return r2(errors, errors[-1])
+
+    def r2_within(self) -> np.ndarray:
+        return r2(self.errors_within.sum(axis=0), self.spread.sum())
+
+    def losses(self) -> np.ndarray:
+        """Each month's mean squared error, as (T, series)."""
+        return self.errors / self.count[:, None]
 
 
-def metric_name(sample: str) -> str:
-    """What MLflow and DVC call the R² of one of the samples of `r2_by_size`."""
-    return "r2" if sample == "all" else f"r2_{sample}"
+def r2(errors: np.ndarray, total: np.ndarray | float) -> np.ndarray:
+    return 100 * (1 - ratio(errors, total))
 
 
-def r2_by_year(forecasts: pl.DataFrame) -> pl.DataFrame:
-    return forecasts.group_by(year=pl.col("month").dt.year()).agg(_r2()).sort("year")
+def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
+    """NaN where the denominator is 0."""
+    return numerator / np.where(np.equal(denominator, 0), np.nan, denominator)
 
 
-def importance_shares(importance: pl.DataFrame, kind: str) -> pl.DataFrame:
-    """Each `variable`'s `share`: its mean fall in R² over windows, floored at 0, and scaled so that
-    the shares sum to 100. They are null if no variable of this kind matters."""
-    drops = importance.filter(pl.col("kind") == kind).group_by("variable", maintain_order=True)
-    drop = pl.col("r2_drop").clip(lower_bound=0)
-    share = pl.when(drop.sum() > 0).then(100 * drop / drop.sum())
-    return drops.agg(pl.col("r2_drop").mean()).select("variable", share=share)
+def mean(values: np.ndarray) -> np.ndarray:
+    """Over the first axis, leaving out NaN."""
+    return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
+
+
+def _sums(month: Month) -> tuple[np.ndarray | float, ...]:
+    known = ~np.isnan(month.realized)
+    realized, values = month.realized[known], month.values[:, known]
+    errors = realized - values
+    # Ranks have a mean of 0.
+    ranks = rank_month(np.vstack([realized, values]).T).T.astype(float, order="C")
+    lengths = np.sqrt(_squares(ranks))
+    rank_ic = ratio(np.einsum("sn,n->s", ranks[1:], ranks[0]), lengths[1:] * lengths[0])
+    return (
+        month.number,
+        len(realized),
+        _squares(realized),
+        _squares(realized - realized.mean()),
+        _squares(errors),
+        _squares(errors - errors.mean(axis=1, keepdims=True)),
+        _squares(values - values[-1]),
+        np.nan_to_num(rank_ic),
+    )
+
+
+def _squares(values: np.ndarray) -> np.ndarray:
+    return np.einsum("...n,...n->...", values, values)

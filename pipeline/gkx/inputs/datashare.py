@@ -31,11 +31,11 @@ def check_extra(extra: Sequence[str]) -> None:
         name = normalised(written)
         if name in taken:
             raise ValueError(f"extra_characteristics names {written}, which {taken[name]}")
-        # A spreadsheet would run the first four as formulas, and Polars the others as patterns.
-        if not name or not name.isprintable() or name[0] in "=+-@^*":
+        # Polars would read these as patterns.
+        if not name or not name.isprintable() or name[0] in "^*":
             raise ValueError(
                 f"extra_characteristics names {written!r}. A name must be one line of text that "
-                "does not begin with = + - @ ^ or *; rename the column"
+                "does not begin with ^ or *; rename the column"
             )
         taken[name] = "is in the list twice; letter case makes no difference"
 

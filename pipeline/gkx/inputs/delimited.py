@@ -1,6 +1,7 @@
 """Delimited text as batches of cells, parsed a block of lines at a time on every core."""
 
 import csv
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -42,6 +43,7 @@ def batches(
     above: int,
     separator: str,
     width: int,
+    prose: str | None,
     columns: list[int],
     numbers: Collection[int],
 ) -> Iterator[pl.DataFrame]:
@@ -80,7 +82,7 @@ def batches(
     for batch in threads.in_order(attempt, _whole_lines(path, skip)):
         # Only here, after the blocks before it, are the numbers of a block's rows known.
         if isinstance(batch, pa.Buffer):
-            evened = _evened(batch.to_pybytes(), separator, width, path, above + 1)
+            evened = _evened(batch.to_pybytes(), separator, width, prose, path, above + 1)
             batch = parse(_for_arrow(evened), text)
         above += len(batch)
         yield batch
@@ -108,13 +110,15 @@ def _for_arrow(*parts: bytes | bytearray | memoryview) -> pa.Buffer:
     return copy
 
 
-def _evened(block: bytes, separator: str, width: int, path: Path, first_row: int) -> bytes:
-    """The block with its blank lines emptied. Any other line must have `width` cells."""
+def _evened(
+    block: bytes, separator: str, width: int, prose: str | None, path: Path, first_row: int
+) -> bytes:
+    """The block with blank lines and `prose` emptied. Any other line must have `width` cells."""
     lines = []
     for number, line in enumerate(block.splitlines(), first_row):
         text = line.decode(errors="replace")
         row = next(csv.reader([text], delimiter=separator), [])
-        blank = not "".join(row).strip()
+        blank = not "".join(row).strip() or bool(prose and re.search(prose, text))
         if not blank and len(row) != width:
             raise GkxError(
                 f"{path}, row {number}: {len(row)} cells where the header has {width} "

@@ -45,7 +45,8 @@ class Header:
     decimal_mark: Callable[[], str] = lambda: "."
 
 
-def headers(source: Path | pl.DataFrame) -> Iterator[Header]:
+def headers(source: Path | pl.DataFrame, prose: str | None) -> Iterator[Header]:
+    """In delimited text, a line that matches the pattern `prose` need not have all its cells."""
     if isinstance(source, pl.DataFrame):
         yield Header(source.columns, lambda columns, _: source[:, columns].iter_slices(BATCH_ROWS))
     elif source.suffix.lower() == ".parquet":
@@ -53,7 +54,7 @@ def headers(source: Path | pl.DataFrame) -> Iterator[Header]:
     elif source.suffix.lower() in (".xlsx", ".xls"):
         yield from _sheet_headers(source)
     else:
-        yield from _text_headers(source)
+        yield from _text_headers(source, prose)
 
 
 def _parquet_batches(path: Path, columns: list[int], _: list[int]) -> Iterator[pl.DataFrame]:
@@ -79,7 +80,7 @@ def _sheet_headers(path: Path) -> Iterator[Header]:
             yield Header([name or "" for name in row], partial(batches, sheet, number), number + 1)
 
 
-def _text_headers(path: Path) -> Iterator[Header]:
+def _text_headers(path: Path, prose: str | None) -> Iterator[Header]:
     with delimited.opened(path) as stream:
         raw = stream.read(HEAD_BYTES).splitlines(keepends=True)
     lines = [line.decode("utf-8-sig", errors="replace") for line in raw]
@@ -87,7 +88,7 @@ def _text_headers(path: Path) -> Iterator[Header]:
         for separator in ",;\t|":
             names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             skip = sum(map(len, raw[:number]))
-            batches = partial(delimited.batches, path, skip, number, separator, len(names))
+            batches = partial(delimited.batches, path, skip, number, separator, len(names), prose)
             yield Header(names, batches, number + 1, partial(_mark, lines[number:], separator))
 
 

@@ -22,6 +22,9 @@ STAMP = "simulated"
 class Table:
     """A table with a `date` column. Its other columns are numbers; an `id` is a whole one.
 
+    `codes` mean a missing number, and the columns in `text` are kept as written. A row is left out
+    if its date, or its whole line, matches the pattern `skip`; with `skip`, so is a second header.
+
     Attributes
     ----------
     name : how messages refer to the table
@@ -36,9 +39,11 @@ class Table:
         required: Columns,
         optional: Columns | None = None,
         codes: Sequence[str] = (),
+        text: Sequence[str] = (),
+        skip: str | None = None,
     ) -> None:
         self.name = str(source) if isinstance(source, Path) else f"the frame given as {setting}"
-        self._codes = codes
+        self._codes, self._skip = codes, skip
         with self._reading():
             self._header = self._find_header(source, setting, required)
             self._mark = self._header.decimal_mark()
@@ -46,6 +51,7 @@ class Table:
         self.simulated = STAMP in names
         self._positions = _positions(names, {**required, **(optional or {})})
         self.columns = list(self._positions)
+        self._numeric = [column for column in self.columns if column not in ("date", *text)]
         for position in self._positions.values():
             if names.count(names[position]) > 1:
                 raise GkxError(f"{self.name} has two columns named {names[position]}. Keep one.")
@@ -56,7 +62,7 @@ class Table:
         A missing number is null, NaN or infinite; `finite` makes it null.
         """
         first, found = self._header.first_row, False
-        numbers = [at for key, at in self._positions.items() if key != "date" and self._mark == "."]
+        numbers = [self._positions[column] for column in self._numeric if self._mark == "."]
         with self._reading():
             for batch in self._header.batches(list(self._positions.values()), numbers):
                 batch.columns = self.columns
@@ -97,7 +103,7 @@ class Table:
 
     def _find_header(self, source: Source, setting: str, required: Columns) -> formats.Header:
         closest: list[str] = []
-        for header in formats.headers(source):
+        for header in formats.headers(source, self._skip):
             names = list(map(normalised, header.names))
             if len(_positions(names, required)) == len(required):
                 return header
@@ -117,12 +123,20 @@ class Table:
         )
 
     def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
-        numeric = [column for column in self.columns if column != "date"]
+        numeric, batch = (
+            self._numeric,
+            batch.with_columns(pl.exclude("row", *self._numeric).cast(pl.String)),
+        )
+        if self._skip:
+            heading = pl.col(numeric[0]).cast(pl.String).str.strip_chars() == self.heading(
+                numeric[0]
+            )
+            batch = batch.remove(pl.col("date").str.contains(self._skip) | heading)
         kinds = dict(zip(batch.columns, batch.dtypes, strict=True))
         loose = [name for name in numeric if kinds[name] != pl.Float64 or self._mark != "."]
         parsed = batch.with_columns(
             *self._numbers(batch, loose),
-            date=pl.col("date").cast(pl.String).str.strip_chars().replace("", None),
+            date=pl.col("date").str.strip_chars().replace("", None),
         )
         if parsed["date"].has_nulls():
             dated = pl.col("date").is_not_null()

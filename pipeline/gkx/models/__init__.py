@@ -29,6 +29,8 @@ MODELS = {
     "mean": Model("Mean", "gkx.models.ols", "train_mean", settings.SquaredLoss),
     "ols": Model("OLS", "gkx.models.ols", "train", settings.EitherLoss),
     "ols3": Model("OLS-3", "gkx.models.ols", "train_few", settings.FewCharacteristics),
+    "ols7": Model("OLS-7", "gkx.models.ols", "train_few", settings.FewCharacteristics),
+    "ols15": Model("OLS-15", "gkx.models.ols", "train_few", settings.FewCharacteristics),
     "pls": Model("PLS", "gkx.models.components", "train_pls", settings.Components, "Components"),
     "pcr": Model("PCR", "gkx.models.components", "train_pcr", settings.Components, "Components"),
     "enet": Model("ENet", "gkx.models.enet", "train", settings.ElasticNet, "Non-zero features"),
@@ -42,3 +44,6 @@ MODELS = {
         for n in range(1, 6)
     },
 }
+# The paper's 13 models in its order, and those among them that learn more than a regression.
+LEARNED = ("pls", "pcr", "enet", "glm", "rf", "gbrt", "nn1", "nn2", "nn3", "nn4", "nn5")
+PUBLISHED = ("ols", "ols3", *LEARNED)

@@ -70,6 +70,20 @@ class Fit(ABC):
         # Each is copied, so that what it caches for every row is freed before the next.
         return np.array([self.squared_error(other.altered()) for other in altered])
 
+    def errors_without_products(self, sample: Sample) -> np.ndarray:
+        """The `squared_error` with one product at a time set to 0, as (K, P)."""
+        shape = sample.design.mask.shape
+        errors = []
+        for term in range(shape[0]):
+            altered = [sample.without((term, column)) for column in range(shape[1])]
+            errors.append(self.altered_errors(sample, altered))
+        return np.array(errors)
+
+    @abstractmethod
+    def sensitivity(self, design: Design) -> np.ndarray:
+        """The mean over rows of the squared derivative of the forecast by each rank, as (P,). A
+        rank moves all its products. Trees have no derivative, and give their fall in impurity."""
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {entry.name: np.asarray(getattr(self, entry.name)) for entry in fields(self)}
 

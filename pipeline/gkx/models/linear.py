@@ -57,6 +57,18 @@ class LinearFit(Fit):
             )
         return errors
 
+    @serial_blas
+    def errors_without_products(self, sample: Sample) -> np.ndarray:
+        """Setting z to 0 adds θz to the residual e, and so θ²E[z²] + 2θE[ze] to the error."""
+        products, gram = sample.design.n_products, sample.gram
+        with_residual = gram[:products] @ np.append(-self.coefficients, [-self.intercept, 1])
+        slopes = self.coefficients[:products]
+        added = slopes * (slopes * gram.diagonal()[:products] + 2 * with_residual)
+        return self.squared_error(sample) + added.reshape(sample.design.mask.shape)
+
+    def sensitivity(self, design: Design) -> np.ndarray:
+        return np.average(design.fold(self.coefficients[None])[:, 0] ** 2, 0, design.sizes)
+
 
 class Regression:
     """A training sample's varying features, centred and scaled to unit variance, as moments.

@@ -131,11 +131,28 @@ class NetworkFit(Fit):
 
     @one_torch_thread()
     def _predict(self, design: Design) -> np.ndarray:
-        unmasked = np.append(design.mask, np.ones(len(design.dummies), dtype=bool))
-        parameters, statistics = torch.tensor(self.parameters), torch.tensor(self.statistics)
-        shape = Shape(tuple(self.widths.tolist()), self.live & unmasked, "cpu", parameters.dtype)
+        shape, parameters, statistics = self._stack(design, torch.as_tensor(self.parameters).dtype)
         result = np.empty((design.n_rows, len(parameters)))
-        rows = Rows(design, "cpu", parameters.dtype)
-        for numbers, forecasts in shape.forecasts(parameters * shape.free, statistics, rows):
+        rows = Rows(design, "cpu", shape.dtype)
+        for numbers, forecasts in shape.forecasts(parameters, statistics, rows):
             result[numbers] = forecasts.T.numpy()
         return result
+
+    @one_torch_thread()
+    def sensitivity(self, design: Design) -> np.ndarray:
+        # In float64, since the kernels for float32 pass no gradient back to the ranks.
+        shape, parameters, statistics = self._stack(design, torch.float64)
+        total = np.zeros(design.mask.shape[1])
+        for _, batch, real in Rows(design, "cpu", shape.dtype).blocks():
+            ranks = batch.ranks.requires_grad_()
+            for member in zip(parameters.split(1), statistics.split(1), strict=True):
+                shape.forward(*member, batch, training=False).sum().backward()
+            assert ranks.grad is not None
+            total += (ranks.grad.flatten(0, 2)[real] / len(parameters)).square().sum(0).numpy()
+        return total / design.n_rows
+
+    def _stack(self, design: Design, dtype: torch.dtype) -> tuple[Shape, Tensor, Tensor]:
+        """The members' shape, parameters and statistics, without the design's masked features."""
+        unmasked = np.append(design.mask, np.ones(len(design.dummies), dtype=bool))
+        shape = Shape(tuple(self.widths.tolist()), self.live & unmasked, "cpu", dtype)
+        return shape, shape.tensor(self.parameters) * shape.free, shape.tensor(self.statistics)

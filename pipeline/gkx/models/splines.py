@@ -52,6 +52,22 @@ class SplineFit(Fit):
                 errors[index] = sample.squared_error(moved)
         return errors
 
+    def sensitivity(self, design: Design) -> np.ndarray:
+        used = self.used[self.used < design.n_products]
+        used = used[design.mask.ravel()[used]]
+        terms, columns = np.divmod(used, design.mask.shape[1])
+        breaks, coefficients = self.breaks[used], self.coefficients[used]
+        # Adds up the products of each characteristic.
+        gather = sparse.csr_array(columns[:, None] == np.arange(design.mask.shape[1]))
+        total = np.zeros(design.mask.shape[1])
+        for macro, (_, ranks) in zip(design.macro[:, terms], design.months(), strict=True):
+            z = macro * ranks[:, columns]
+            beyond = np.maximum(z[:, :, None] - breaks[:, :-1], 0)
+            slope = coefficients[:, 0] + 2 * np.einsum("ifk,fk->if", beyond, coefficients[:, 1:])
+            inside = (breaks[:, 0] <= z) & (z <= breaks[:, -1])
+            total += np.square((slope * macro * inside) @ gather).sum(axis=0)
+        return total / design.n_rows
+
 
 def find_breaks(design: Design) -> np.ndarray:
     """Each product's exact range, and its quartiles from the monthly histograms of ranks."""

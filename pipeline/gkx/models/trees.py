@@ -120,6 +120,27 @@ class TreeFit(Fit):
         )
         return errors.sum(axis=0)[1:]
 
+    def sensitivity(self, design: Design) -> np.ndarray:
+        """The fall in the variance of the nodes' targets, summed over the splits on each rank.
+
+        A node's value v is the mean of its rows, so with children of values l and r it sends the
+        share (r − v)/(r − l) of them left, and lowers their variance by (r − v)(v − l).
+        """
+        inner = np.flatnonzero(self.threshold != LEAF)
+        left = self.left[inner]
+        below, above = (
+            self.value[inner] - self.value[left],
+            self.value[left + 1] - self.value[inner],
+        )
+        gap = above + below
+        to_left = np.divide(above, gap, out=np.full(len(gap), 0.5), where=gap != 0).clip(0, 1)
+        share = np.ones(len(self.value))
+        for _ in range(self.depth):
+            share[left], share[left + 1] = share[inner] * to_left, share[inner] * (1 - to_left)
+        gains = share[inner] * np.abs(above * below)
+        by_feature = np.bincount(self.feature[inner], gains, design.n_products)
+        return by_feature[: design.n_products].reshape(design.mask.shape).sum(axis=0)
+
 
 def _unsigned(*arrays: np.ndarray) -> list[np.ndarray]:
     return [array.astype(np.uint32) for array in arrays]

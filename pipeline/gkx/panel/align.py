@@ -46,9 +46,54 @@ def calendar(
     )
 
 
-def with_target(rows: pl.DataFrame, months: pl.DataFrame) -> pl.DataFrame:
-    """The rows in the calendar `months`, with `target`: their `total` less the risk-free return."""
-    joined = rows.join(months.select("month", "risk_free"), on="month")
-    return joined.with_columns(target=pl.col("total") - pl.col("risk_free")).drop(
-        "total", "risk_free"
+def compounded(returns: pl.DataFrame, macro: pl.DataFrame, horizon: int) -> pl.DataFrame:
+    """`returns` with the `target` of each month t: the total return of t to t + horizon − 1, less
+    the risk-free return of those months, both compounded.
+
+    A stock earns the risk-free return in the later months in which it has none, so that survival
+    selects nothing. The target is null where one of the months has no returns or no rate at all.
+    """
+    rates = macro.select("month", "risk_free").filter(
+        pl.col("month").is_in(returns["month"].implode())
     )
+    rows = returns.join(rates, on="month", how="left").sort("id", "month")
+    ahead = rates.select("month", growth=1 + pl.col("risk_free"))
+    bills = ahead
+    for step in range(1, horizon):
+        later = ahead.select(pl.col("month") - step, later="growth")
+        bills = bills.join(later, on="month").select(
+            "month", growth=pl.col("growth") * pl.col("later")
+        )
+    # A stock has at most one row a month, so those within the horizon are among its next few rows.
+    relative = (1 + pl.col("total")) / (1 + pl.col("risk_free"))
+    rows = rows.select("id", "month", relative=relative, product=relative)
+    for step in range(1, horizon):
+        same = pl.col("id").shift(-step) == pl.col("id")
+        within = same & (pl.col("month").shift(-step) < pl.col("month") + horizon)
+        factor = pl.when(within).then(pl.col("relative").shift(-step)).otherwise(1)
+        rows = rows.with_columns(pl.col("product") * factor)
+    joined = rows.join(bills, on="month")
+    return joined.select("id", "month", target=(pl.col("product") - 1) * pl.col("growth"))
+
+
+def with_target(
+    rows: pl.DataFrame,
+    months: pl.DataFrame,
+    returns: pl.DataFrame,
+    macro: pl.DataFrame,
+    horizon: int,
+) -> pl.DataFrame:
+    """The rows in the calendar `months`, with `target` in place of their `total` return."""
+    joined = rows.join(months.select("month", "risk_free"), on="month")
+    if horizon == 1:
+        joined = joined.with_columns(target=pl.col("total") - pl.col("risk_free"))
+    else:
+        joined = joined.join(compounded(returns, macro, horizon), on=["id", "month"], how="left")
+    return joined.drop("total", "risk_free")
+
+
+def with_listing(rows: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """The rows with `nyse`: whether `listed` has the stock at the end of the month before."""
+    known = listed.select("id", pl.col("month") + 1, nyse=pl.lit(True))
+    joined = rows.join(known, on=["id", "month"], how="left", maintain_order="left")
+    return joined.with_columns(pl.col("nyse").fill_null(False))

@@ -5,7 +5,7 @@ a batch or a month of them per core, and a few numbers for every row, whatever t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from gkx.errors import GkxError
 from gkx.inputs import crsp, datashare, welch_goyal
 from gkx.inputs.table import Source, Table
 from gkx.months import month_text
-from gkx.panel import align
+from gkx.panel import align, placebo
 from gkx.panel.monthly import write_months
 from gkx.panel.scratch import Scratch
 from gkx.panel.store import DESCRIPTION
@@ -47,12 +47,28 @@ class Inputs:
         return datashare.names(self.characteristics)
 
 
-def build(inputs: Inputs, folder: Path, period: range, macro_lag: int, key: str | None) -> None:
-    """Write the panel of the months in `period` into an empty folder. `key` is kept with it."""
-    macro, returns = welch_goyal.read(inputs.macro), crsp.read(inputs.returns)
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that shape a panel. `seed` is that of the placebos, and 0 without any."""
+
+    start: int
+    stop: int
+    macro_lag: int
+    horizon: int
+    placebos: int
+    seed: int
+
+
+def build(inputs: Inputs, folder: Path, recipe: Recipe, key: str | None) -> None:
+    """Write the panel into an empty folder. `key` is kept with it."""
+    macro, (returns, listed) = welch_goyal.read(inputs.macro), crsp.read(inputs.returns)
+    names = [*inputs.names, *placebo.names(recipe.placebos)]
+    if len(set(names)) < len(names):
+        raise GkxError("data.placebos needs the name placebo1 and so on. Rename those columns.")
     scratch = Scratch(folder / "characteristics.scratch", len(inputs.names))
-    rows = _spill(inputs, scratch).join(returns, on=["id", "month"], how="left")
-    in_period = rows.filter(pl.col("month").is_between(period.start, period.stop, closed="left"))
+    rows, agr_negated = _spill(inputs, scratch)
+    rows = rows.join(returns, on=["id", "month"], how="left")
+    in_period = rows.filter(pl.col("month").is_between(recipe.start, recipe.stop, closed="left"))
     with_returns = in_period.drop_nulls("total")["month"].unique()
     if with_returns.is_empty():
         raise GkxError(
@@ -60,23 +76,33 @@ def build(inputs: Inputs, folder: Path, period: range, macro_lag: int, key: str 
             f"({_extent(rows)}) and {inputs.returns.name} ({_extent(returns)}). Check that they "
             "cover the same stocks, and check split.start and split.last_test_year."
         )
-    calendar = align.calendar(in_period["month"], with_returns, macro, inputs.macro.name, macro_lag)
-    rows = align.with_target(in_period, calendar).sort("month", pl.col("target").is_null(), "id")
+    calendar = align.calendar(
+        in_period["month"], with_returns, macro, inputs.macro.name, recipe.macro_lag
+    )
+    rows = align.with_target(in_period, calendar, returns, macro, recipe.horizon)
+    rows = rows.sort("month", pl.col("target").is_null(), "id")
     left_out = len(in_period) - len(rows)
     del returns, in_period
 
     codes = rows["industry"].drop_nulls().unique().sort().to_numpy()
-    months = write_months(rows, calendar, codes, scratch, inputs.characteristics.name, folder)
+    ids = rows["id"].unique().sort().to_numpy()
+    placebos = placebo.Placebos(recipe.placebos, ids, recipe.seed) if recipe.placebos else None
+    months = write_months(
+        rows, calendar, codes, scratch, placebos, inputs.characteristics.name, folder
+    )
     scratch.path.unlink()
     # Rows that repeat a stock and month are identical by now, and sorted next to each other.
     new = pl.any_horizontal(pl.col("id", "month").diff().ne_missing(0))
     rows = rows.select(ROW_COLUMNS).filter(new)
-    simulated = any(t.simulated for t in (inputs.characteristics, inputs.returns, inputs.macro))
+    if len(listed):
+        rows = align.with_listing(rows, listed)
+    tables = inputs.characteristics, inputs.returns, inputs.macro
+    simulated = any(table.simulated for table in tables)
     storage.write_frame(folder / "rows.parquet", rows, simulated=simulated)
     storage.write_frame(folder / "months.parquet", months, simulated=simulated)
     description = {
         "key": key,
-        "fingerprint": fingerprints.of_values(inputs.names, *months["fingerprint"], simulated),
+        "fingerprint": fingerprints.of_values(names, *months["fingerprint"], simulated),
         "simulated": simulated,
         "first_month": month_text(months["month"][0]),
         "last_month": month_text(months["month"][-1]),
@@ -84,13 +110,14 @@ def build(inputs: Inputs, folder: Path, period: range, macro_lag: int, key: str 
         "rows_without_return": rows["target"].null_count(),
         "rows_outside_returns": left_out,
         "months_without_return": int((months["labelled"] == 0).sum()),
-        "stocks": rows["id"].n_unique(),
-        "start": period.start,
-        "macro_lag": macro_lag,
+        "stocks": len(ids),
+        **asdict(recipe),
+        "sources": [Path(table.name).name for table in tables],
+        "agr_negated": agr_negated,
         "macro": list(welch_goyal.PREDICTORS),
-        "characteristics": inputs.names,
+        "characteristics": names,
         "absent": [name for name in published.characteristics() if name not in inputs.names],
-        "empty": _never_observed(inputs.names, folder),
+        "empty": _never_observed(names, folder),
         "industries": codes.tolist(),
     }
     storage.write_json(folder / DESCRIPTION, description)
@@ -106,9 +133,10 @@ def _extent(frame: pl.DataFrame) -> str:
     return f"{month_text(months[0])} to {month_text(months[-1])}" if len(months) else "no values"
 
 
-def _spill(inputs: Inputs, scratch: Scratch) -> pl.DataFrame:
-    """Write the raw characteristics to `scratch`. Return the rest, with each row's `place`."""
-    table, names, kept = inputs.characteristics, inputs.names, []
+def _spill(inputs: Inputs, scratch: Scratch) -> tuple[pl.DataFrame, bool]:
+    """Write the raw characteristics to `scratch`. Return the rest, with each row's `place`, and
+    whether asset growth is stored negated: most firms grow, and ranks would no longer show it."""
+    table, names, kept, growing = inputs.characteristics, inputs.names, [], 0.0
     for batch in datashare.batches(table):
         dates = batch["date"].rank("dense").to_numpy()
         # Filling first is twice as fast as leaving the nulls to `to_numpy`.
@@ -116,4 +144,6 @@ def _spill(inputs: Inputs, scratch: Scratch) -> pl.DataFrame:
         places = scratch.append(values, dates)
         rest = batch["row", "id", "date", "industry", "market_cap"]
         kept.append(rest.hstack([pl.Series("place", places)]))
-    return table.with_months(pl.concat(kept))
+        if "agr" in names:
+            growing += np.nansum(np.sign(values[:, names.index("agr")]))
+    return table.with_months(pl.concat(kept)), bool(growing < 0)

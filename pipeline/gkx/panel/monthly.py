@@ -15,6 +15,7 @@ from gkx import threads
 from gkx.inputs.duplicates import collapse
 from gkx.panel.design import NO_INDUSTRY
 from gkx.panel.moments import month_moments
+from gkx.panel.placebo import Placebos
 from gkx.panel.ranks import rank_month
 from gkx.panel.scratch import Scratch
 from gkx.panel.store import ARRAYS
@@ -25,6 +26,7 @@ def write_months(
     calendar: pl.DataFrame,
     codes: np.ndarray,
     scratch: Scratch,
+    placebos: Placebos | None,
     source: str,
     folder: Path,
 ) -> pl.DataFrame:
@@ -36,7 +38,10 @@ def write_months(
     months = (
         rows.slice(end - size, size) for end, size in zip(sizes.cum_sum(), sizes, strict=True)
     )
-    work = zip(months, calendar.drop("risk_free").rows(), strict=True)
+    work = (
+        (month, macro, placebos.advance(month["id"].to_numpy()) if placebos else None)
+        for month, macro in zip(months, calendar.drop("risk_free").rows(), strict=True)
+    )
     summaries = []
     # Every core has a month of its own, so BLAS threads would only compete with them.
     with ExitStack() as stack, threadpool_limits(1, "blas"):
@@ -51,11 +56,16 @@ def write_months(
 
 
 def _month(
-    codes: np.ndarray, scratch: Scratch, source: str, work: tuple[pl.DataFrame, tuple[float, ...]]
+    codes: np.ndarray,
+    scratch: Scratch,
+    source: str,
+    work: tuple[pl.DataFrame, tuple[float, ...], np.ndarray | None],
 ) -> tuple[list[np.ndarray], tuple[int, int, str]]:
     """The month's part of each of the `ARRAYS`, and its row counts and fingerprint."""
-    rows, macro = work
+    rows, macro, placebos = work
     values = scratch.read(rows["place"].to_numpy())
+    if placebos is not None:
+        values = np.hstack([values, placebos])
     if len(np.unique(rows["id"].to_numpy())) < len(rows):
         cells = pl.DataFrame(np.where(np.isfinite(values), values, np.nan), orient="row")
         distinct = collapse(rows.drop("place").hstack(cells.fill_nan(None)), source)

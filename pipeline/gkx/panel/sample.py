@@ -62,3 +62,9 @@ class Sample:
     def altered(self, **changes: Any) -> "Sample":
         """The same rows with another mask, macro terms or `use_dummies`."""
         return replace(self, design=replace(self.design, **changes))
+
+    def without(self, products: tuple[int | slice, int | slice]) -> "Sample":
+        """The same rows with these entries of the (K, P) products set to 0."""
+        mask = self.design.mask.copy()
+        mask[products] = False
+        return self.altered(mask=mask)

@@ -25,6 +25,7 @@ from gkx import published, storage
 from gkx.inputs.table import STAMP
 from gkx.models.settings import Checked
 from gkx.months import month_end, month_number
+from gkx.panel.placebo import step
 from gkx.panel.ranks import rank_month
 
 TRUE_PREDICTORS = ("mvel1", "bm", "mom12m")
@@ -108,15 +109,11 @@ def _write(path: Path, frames: Iterator[pl.DataFrame]) -> None:
                 writer.write_table(frame.to_arrow())
 
 
-def _step(state: np.ndarray, persistence: np.ndarray | float, shock: np.ndarray) -> np.ndarray:
-    return persistence * state + np.sqrt(1 - persistence**2) * shock
-
-
 def _macro(market: Market) -> pl.DataFrame:
     months = np.arange(market.months.start - LEAD_MONTHS, market.months.stop)
     states = np.random.default_rng([market.seed, 0]).standard_normal((len(months), 8))
     for t in range(1, len(months)):
-        states[t] = _step(states[t - 1], 0.95, states[t])
+        states[t] = step(states[t - 1], 0.95, states[t])
     dp, ep, bm, ntis, tbl, tms, dfy, svar = states.T
     bill = 0.04 * np.exp(0.35 * tbl)
     long_yield = bill + 0.015 + 0.01 * tms
@@ -154,7 +151,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
         ids, issued = np.append(ids[stay], issued + np.arange(new)), issued + new
         industry = np.append(industry[stay], generator.integers(1, market.industries + 1, new))
         previous, latent = latent[stay], generator.standard_normal((size, len(names)))
-        latent[: len(previous)] = _step(previous, persistence, latent[: len(previous)])
+        latent[: len(previous)] = step(previous, persistence, latent[: len(previous)])
         values = latent.copy()
         values[:, 0] = np.exp(12 + 2 * latent[:, 0])
         if "mom1m" in names:

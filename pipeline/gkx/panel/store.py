@@ -34,6 +34,9 @@ class Panel:
         self.macro: tuple[str, ...] = tuple(self.description["macro"])
         self.simulated: bool = self.description["simulated"]
         self.fingerprint: str = self.description["fingerprint"]
+        # Panels stored by 0.1.0 and 0.2.0 lack these.
+        self.description = {"horizon": 1, "placebos": 0, "seed": 0} | self.description
+        self.horizon: int = self.description["horizon"]
         self.months = storage.read_frame(folder / "months.parquet")
         self._offsets = _offsets(self.months["rows"].to_numpy())
 
@@ -44,7 +47,8 @@ class Panel:
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """`id`, `month`, `industry`, `market_cap` and `target` of every row."""
+        """`id`, `month`, `industry`, `market_cap` and `target` of every row, and `nyse` if the
+        returns came with exchange codes."""
         return storage.read_frame(self._path("rows.parquet"))
 
     @cached_property
@@ -56,6 +60,14 @@ class Panel:
         packed = self._mapped("missing")[self._row_span(months)]
         return np.unpackbits(packed, axis=1, count=len(self.characteristics)).astype(bool)
 
+    def column(self, name: str, months: range) -> pl.Series:
+        """One characteristic's ranks in `design(months)`, null where it was missing."""
+        span, (byte, bit) = self._row_span(months), divmod(self.characteristics.index(name), 8)
+        missing = self._mapped("missing")[span, byte] & (128 >> bit)
+        return pl.Series(
+            name, np.where(missing, np.nan, self.ranks[span, 8 * byte + bit])
+        ).fill_nan(None)
+
     def between(self, months: range) -> pl.DataFrame:
         """The rows of `self.months` in a range of month numbers."""
         return self.months[self._span(months)]
@@ -63,6 +75,14 @@ class Panel:
     def rows_between(self, months: range) -> pl.DataFrame:
         """The rows of `self.rows` that `design(months)` holds, in its order."""
         return self.rows[self._row_span(months)]
+
+    def macro_terms(self, months: range) -> np.ndarray:
+        """The constant and the macro predictors, as (months, K)."""
+        return (
+            self.between(months)
+            .select(pl.repeat(1.0, pl.len()), *self.macro)
+            .to_numpy(order="c", writable=True)
+        )
 
     def design(self, months: range) -> Design:
         """The features of every row in these months, and no label."""
@@ -82,8 +102,7 @@ class Panel:
         chosen = self.between(months)
         if dummies is None:
             dummies = rows["industry"].drop_nulls().unique().sort().to_numpy()
-        macro = np.ones((len(chosen), 1 + len(self.macro)))
-        macro[:, 1:] = chosen.select(self.macro).to_numpy()
+        macro = self.macro_terms(months)
         return Design(
             self.ranks,
             starts=self._offsets[self._span(months)],

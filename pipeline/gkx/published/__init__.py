@@ -5,10 +5,25 @@ from pathlib import Path
 
 import polars as pl
 
+SPLIT = {
+    "start": "1957-03",
+    "first_test_year": 1987,
+    "last_test_year": 2016,
+    "validation_years": 12,
+}
+
+
+def has(name: str) -> bool:
+    return _path(name).is_file()
+
+
+def _path(name: str) -> Path:
+    return Path(__file__).parent / f"{name}.csv"
+
 
 def table(name: str) -> pl.DataFrame:
     """A published table, by the name of its CSV file."""
-    return pl.read_csv((Path(__file__).parent / f"{name}.csv").read_bytes())
+    return pl.read_csv(_path(name).read_bytes(), infer_schema_length=None)
 
 
 def characteristics() -> list[str]:

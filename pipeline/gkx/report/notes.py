@@ -1,104 +1,101 @@
-"""What a reader must know to judge a table: the data, the period, the grids and any doubts."""
+"""What every note says: the data, the period, the grids, and the departures from the paper."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-
-import polars as pl
 
 from gkx import published
-from gkx.analysis.scores import SIZE_GROUP
-from gkx.study import Study
+from gkx.report import doubts
+from gkx.report.evaluation import Evaluation
+
+# How the fitting of a model departs from the paper, or settles what the paper leaves open.
+_FITTING = {
+    "the Huber threshold is a quantile of demeaned training returns": ("huber",),
+    "grids of components and penalties are ours": ("pls", "pcr", "enet", "glm", "nn"),
+    "splines are clamped to the training range": ("glm",),
+    "trees split on 255 levels of a rank": ("rf", "gbrt"),
+    "networks draw their batches by month": ("nn",),
+}
 
 
-def provenance(study: Study, keys: Sequence[str]) -> str:
-    facts, split = study.panel.description, study.manifests[keys[0]]["split"]
+def provenance(evaluation: Evaluation) -> str:
+    study = evaluation.study
+    facts, split = study.panel.description, study.manifests[next(iter(evaluation.windows))]["split"]
+    sources = "" if study.simulated else ", ".join(facts.get("sources", ()))
     sentences = [
-        "SIMULATED DATA: these numbers say nothing about real markets." if study.simulated else "",
-        f"{_characteristics(study)}; training from "
+        "SIMULATED DATA: these numbers say nothing about real markets." * study.simulated,
+        f"Data: {sources}{'; ' * bool(sources)}{_characteristics(evaluation)}; training from "
         f"{split['start']}, {split['validation_years']} validation years, test years "
         f"{split['first_test_year']} to {split['last_test_year']}.",
+        "The paper trains from 1957-03, validates on 12 years and tests on 1987 to 2016."
+        * (split != published.SPLIT),
+        f"Returns are compounded over {evaluation.horizon} months, with the risk-free rate for a "
+        "stock that has left." * (evaluation.horizon > 1),
         f"Macro predictors are delayed by {facts['macro_lag']} more months."
         * bool(facts["macro_lag"]),
-        *_grids(study, keys),
-        *_doubts(study, keys),
+        *_grids(evaluation),
+        _fitting(evaluation),
+        *doubts.of_models(evaluation),
+        *doubts.of_fits(evaluation),
     ]
     return " ".join(filter(None, sentences))
 
 
-def scored_rows(forecasts: pl.DataFrame) -> str:
-    months = forecasts.drop_nulls("realized")["month"].sort()
-    if months.is_empty():
-        return "No test row has a return, so nothing is scored."
-    text = (
-        f"Against a forecast of zero, on {len(months):,} stock-months from {months[0]:%Y-%m} to "
-        f"{months[-1]:%Y-%m}. "
-    )
-    sizes = forecasts.group_by("month").agg(pl.col("market_cap").count())["market_cap"]
-    if not sizes.sum():
-        return text + "Top and bottom are blank: there is no market cap (mvel1)."
-    text += "Top and bottom are each month's 1,000 largest and smallest stocks"
-    thin = (sizes <= SIZE_GROUP).sum()
-    return text + (f"; {thin} of {len(sizes)} months have no more than that." if thin else ".")
+def stamp(evaluation: Evaluation) -> str:
+    """What a figure must say even without its note; nothing for the paper's grids on real data."""
+    manifests = evaluation.study.manifests
+    experiments = sorted({manifests[key]["experiment"] for key in evaluation.windows} - {"paper"})
+    parts = ["SIMULATED DATA"] * evaluation.study.simulated
+    return ", ".join([*parts, *(f"experiment={name}" for name in experiments)])
 
 
-def importance_sample(study: Study, keys: Sequence[str]) -> str:
-    sampled = defaultdict(list)
-    for key in keys:
-        fewer = study.windows(key).filter(pl.col("importance_rows") < pl.col("training_rows"))
-        if len(fewer):
-            sampled[fewer["importance_rows"][0]].append(study.manifests[key]["label"])
-    return (
-        " ".join(
-            f"{', '.join(labels)}: on a seeded sample of at most {rows:,} training rows."
-            for rows, labels in sampled.items()
-        )
-        or "All training rows are used."
-    )
+def breakpoints(evaluation: Evaluation) -> str:
+    """Whose percentiles divide the stocks."""
+    listed = evaluation.rows.group_by("month").agg("nyse")["nyse"].list.any()
+    if not listed.any():
+        return "Breakpoints are on all stocks, not the NYSE's: the returns have no exchange code."
+    text = "Breakpoints are on NYSE stocks"
+    return text + ("." if listed.all() else f", or on all in {(~listed).sum()} months without any.")
 
 
-def _characteristics(study: Study) -> str:
-    observed = set(study.panel.observed)
-    others = len(observed - set(published.characteristics()))
-    text = f"{len(observed) - others} of the paper's 94 characteristics"
-    return text + (f" and {others} other{'s' * (others > 1)}" if others else "")
+def _characteristics(evaluation: Evaluation) -> str:
+    panel = evaluation.study.panel
+    observed, placebos = set(panel.observed), panel.description["placebos"]
+    paper = len(observed & set(published.characteristics()))
+    counts = {"other": len(observed) - paper - placebos, "simulated placebo": placebos}
+    parts = [f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+    return " and ".join([f"{paper} of the paper's 94 characteristics", *parts])
 
 
-def _grids(study: Study, keys: Sequence[str]) -> list[str]:
-    experiments, sentences = defaultdict(list), []
-    for key in keys:
-        manifest = study.manifests[key]
+def _grids(evaluation: Evaluation) -> list[str]:
+    experiments, changed = defaultdict(list), defaultdict(list)
+    for key in evaluation.windows:
+        manifest = evaluation.study.manifests[key]
         experiments[manifest["experiment"]].append(manifest["label"])
-        changes = [
-            f"{name}={_setting(manifest['settings'][name])}" for name in manifest["overridden"]
-        ]
+        changes = [f"{n}={_setting(manifest['settings'][n])}" for n in manifest["overridden"]]
         changes += [f"seed={manifest['seed']}"] * bool(manifest["seed"])
         if changes:
-            sentences.append(f"{manifest['label']} has {', '.join(changes)}.")
+            changed[", ".join(changes)].append(manifest["label"])
     grids = "; ".join(
-        f"experiment={name}" + (f" for {', '.join(labels)}" if len(experiments) > 1 else "")
+        f"experiment={name}"
+        + " (smaller than the paper's)" * (name != "paper")
+        + f" for {', '.join(labels)}" * (len(experiments) > 1)
         for name, labels in experiments.items()
     )
-    return [f"Grids: {grids}.", *sentences]
+    return [
+        f"Grids: {grids}.",
+        *(
+            f"{', '.join(who)} {'have' if who[1:] else 'has'} {what}."
+            for what, who in changed.items()
+        ),
+    ]
 
 
 def _setting(value: object) -> str:
-    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
-def _doubts(study: Study, keys: Sequence[str]) -> list[str]:
-    sentences = []
-    for key in keys:
-        windows, label = study.windows(key), study.manifests[key]["label"]
-        checks = {
-            "converged": (~pl.col("converged"), "did not converge"),
-            "collapsed_seeds": (pl.col("collapsed_seeds") > 0, "has seeds with a flat forecast"),
-        }
-        for column, (condition, problem) in checks.items():
-            if column in windows.columns and (count := len(windows.filter(condition))):
-                sentences.append(f"{label} {problem} in {count} of {len(windows)} windows.")
-    for key, failure in study.failures.items():
-        shown = "its earlier results are shown" if key in keys else "it is left out"
-        sentences.append(f"The latest fit of {failure['label']} failed; {shown}.")
-    if study.outdated:
-        sentences.append(f"Left out, fitted on other data or years: {', '.join(study.outdated)}.")
-    return sentences
+def _fitting(evaluation: Evaluation) -> str:
+    manifests = evaluation.study.manifests
+    used = {key.rstrip("0123456789") for key in evaluation.windows}
+    used |= {manifests[key]["settings"]["loss"] for key in evaluation.windows}
+    choices = [choice for choice, models in _FITTING.items() if used & set(models)]
+    return f"Departures in fitting: {'; '.join(choices)}." if choices else ""

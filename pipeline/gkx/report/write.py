@@ -1,49 +1,63 @@
 """The report's files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from pathlib import Path
 
-import matplotlib
-import polars as pl
+import numpy as np
 
 from gkx import storage
-from gkx.analysis.scores import metric_name
-from gkx.errors import GkxError
-from gkx.report import figures, render, tables
-from gkx.study import Study
+from gkx.report import front
+from gkx.report.catalogue import ENTRIES
+from gkx.report.contents import Contents, drawn
+from gkx.report.evaluation import Evaluation
+from gkx.report.exhibit import frame_of
+from gkx.report.figures.style import encoded
+from gkx.report.formats import latex, manuscript, page, text
+from gkx.report.options import Options
+
+KINDS = ("csv", "tex", "md", "png", "pdf")
 
 
-def write_report(study: Study, keys: Sequence[str]) -> str:
-    """Write tables/, figures/ and the metrics for these models. Return Table 1 as text."""
-    if not keys:
-        raise GkxError(f"No model has finished in {study.out}. See its failures folder.")
-    out, described = study.out, tables.all_tables(study, keys)
-    drawn = figures.all_figures(study, keys, described)
-    for table in described:
-        stem = out / "tables" / table.name
-        text = render.csv_text(table.frame, simulated=study.simulated)
-        storage.write_text(stem.with_suffix(".csv"), text)
-        storage.write_text(stem.with_suffix(".tex"), render.latex(table))
-        storage.write_text(stem.with_suffix(".md"), render.markdown(table))
-    with matplotlib.rc_context(figures.STYLE):
-        for name, figure in drawn.items():
-            for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-                with storage.atomic(out / "figures" / f"{name}.{kind}") as partial:
-                    figure.savefig(partial, format=kind, dpi=200, metadata=metadata)
-                figure.set_layout_engine("none")  # the first save has placed everything
+def write_report(evaluation: Evaluation, options: Options) -> str:
+    """Write every exhibit that the study supports. Return the headline table as text."""
+    contents, out = Contents(evaluation, options), evaluation.study.out
+    # All is made before anything is written, so that a fault leaves the last report whole.
+    files = dict(_files(contents))
+    for path, content in files.items():
+        storage.write_bytes(out / path, content.encode() if isinstance(content, str) else content)
+    # An exhibit that is no longer supported must not linger from an earlier report.
+    for path in (
+        Path(f, f"{n}.{k}") for f in ("tables", "figures") for n in ENTRIES for k in KINDS
+    ):
+        if path not in files:
+            (out / path).unlink(missing_ok=True)
+    _write_metrics(evaluation)
+    options.save()
+    return f"{text.terminal(contents.exhibits[contents.headline])}\n\n{front.status(contents)[1]}"
 
-    # An exhibit that these models do not support must not linger from an earlier report.
-    for name in set(tables.NAMES) - {table.name for table in described}:
-        for kind in ("csv", "tex", "md"):
-            (out / "tables" / f"{name}.{kind}").unlink(missing_ok=True)
-    for name in set(figures.NAMES) - set(drawn):
-        for kind in ("png", "pdf"):
-            (out / "figures" / f"{name}.{kind}").unlink(missing_ok=True)
 
-    r2 = described[0].frame
-    labels = {"mean": tables.MEAN} | {key: study.manifests[key]["label"] for key in keys}
-    names = [metric_name(sample) for sample in r2["sample"]]
-    metrics = {key: dict(zip(names, r2[label], strict=True)) for key, label in labels.items()}
-    storage.write_json(out / "metrics.json", {"simulated": study.simulated, **metrics})
-    bars = pl.DataFrame([{"model": labels[key], **values} for key, values in metrics.items()])
-    storage.write_text(out / "metrics.csv", render.csv_text(bars, simulated=study.simulated))
-    return render.terminal(described[0])
+def _files(contents: Contents) -> Iterator[tuple[Path, str | bytes]]:
+    pictures = {}
+    for name, exhibit in contents.exhibits.items():
+        entry = contents.entries[name]
+        data = text.csv(exhibit.frame, simulated=exhibit.simulated)
+        yield Path("tables" if entry.table else "figures", f"{name}.csv"), data
+        if entry.table:
+            yield Path("tables", f"{name}.tex"), latex.table(exhibit)
+            yield Path("tables", f"{name}.md"), text.markdown(exhibit)
+        if entry.figure:
+            files = dict(encoded(drawn(exhibit)))
+            pictures[name] = files["png"]
+            yield from ((Path("figures", f"{name}.{kind}"), file) for kind, file in files.items())
+            yield Path("figures", f"{name}.tex"), latex.figure(exhibit)
+    yield Path("paper.tex"), manuscript.document(contents)
+    yield Path("report.html"), page.html(contents, pictures)
+
+
+def _write_metrics(evaluation: Evaluation) -> None:
+    study, names = evaluation.study, list(evaluation.metrics)
+    values = np.transpose(list(evaluation.metrics.values()))[evaluation.models]
+    frame = frame_of({"model": [*evaluation.labels.values()]}, names, values)
+    by_key = dict(zip(evaluation.labels, frame.select(names).to_dicts(), strict=True))
+    storage.write_json(study.out / "metrics.json", {"simulated": study.simulated, **by_key})
+    storage.write_text(study.out / "metrics.csv", text.csv(frame, simulated=study.simulated))

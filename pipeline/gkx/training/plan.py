@@ -10,10 +10,11 @@ import polars as pl
 from gkx import fingerprints
 from gkx.config import Config, Split, plain
 from gkx.errors import GkxError, suggestion
+from gkx.inputs.table import normalised
 from gkx.models import MODELS
 from gkx.months import month_text
 from gkx.panel.store import Panel
-from gkx.training.results import manifest_path
+from gkx.training.results import checkpoint_folder, manifest_path
 from gkx.training.tasks import Task, code_fingerprint
 from gkx.training.trainer import Job
 from gkx.training.windows import Window, expanding
@@ -23,7 +24,8 @@ def check_settings(config: Config) -> None:
     """The faults that the configuration shows without any data."""
     split = config.split
     last_year = split.last_test_year or split.first_test_year
-    expanding(split.period.start, split.first_test_year, last_year, split.validation_years)
+    years = split.first_test_year, last_year, split.validation_years
+    expanding(split.period.start, *years, config.horizon)
     for key in config.report.models or ():
         if key not in config.models and not manifest_path(config.folder, key).is_file():
             raise GkxError(f"report.models names {key}, which is not fitted. Add it to models.")
@@ -35,16 +37,21 @@ def check_settings(config: Config) -> None:
 
 
 def check_characteristics(config: Config, names: Sequence[str]) -> None:
-    if "ols3" not in config.models:
-        return
-    absent = [name for name in config.model["ols3"].characteristics if name not in names]
-    if absent:
-        raise GkxError(
-            f"OLS-3 needs {', '.join(absent)}, which the panel lacks."
-            f"{suggestion(absent[0], names)} "
-            f"Choose others with 'model.ols3.characteristics=[...]', or leave ols3 out of models. "
-            f"The panel has {', '.join(names)}."
-        )
+    for name in config.report.characteristics or ():
+        if normalised(name) not in names:
+            raise GkxError(
+                f"report.characteristics names {name}, which the panel "
+                f"lacks.{suggestion(name, names)}"
+            )
+    for key in config.models:
+        needed = getattr(config.model[key], "characteristics", ())
+        if absent := [name for name in needed if name not in names]:
+            raise GkxError(
+                f"{MODELS[key].name} needs {', '.join(absent)}, which the panel lacks."
+                f"{suggestion(absent[0], names)} "
+                f"Choose others with 'model.{key}.characteristics=[...]', or leave {key} out of "
+                f"models. The panel has {', '.join(names)}."
+            )
 
 
 def windows(split: Split, panel: Panel) -> list[Window]:
@@ -58,7 +65,8 @@ def windows(split: Split, panel: Panel) -> list[Window]:
             f"split.last_test_year is {last_year}, but the data ends in "
             f"{month_text(months['month'][-1])}. Lower it, or leave it out."
         )
-    planned = expanding(with_returns[0], split.first_test_year, last_year, split.validation_years)
+    years = split.first_test_year, last_year, split.validation_years
+    planned = expanding(with_returns[0], *years, panel.horizon)
     for window in planned:
         for part, count in ((window.validation, "labelled"), (window.test, "rows")):
             if not panel.between(part)[count].sum():
@@ -87,8 +95,15 @@ def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
     result = {}
     for key in config.models:
         gpu = MODELS[key].uses_gpu and config.device != "cpu" and _has_gpu()
-        device, folder = "cuda" if gpu else "cpu", config.folder / "checkpoints" / key
-        shared = config.seed, device, config.importance.rows, panel, folder
+        device, folder = "cuda" if gpu else "cpu", checkpoint_folder(config.folder, key)
+        shared = (
+            config.seed,
+            device,
+            config.importance.rows,
+            config.importance.product_rows,
+            panel,
+            folder,
+        )
         tasks = [Task(key, config.model[key], window, *shared) for window in planned]
         settings, usual = plain(config.model[key]), plain(defaults.model[key])
         manifest = {
@@ -98,10 +113,11 @@ def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
             "settings": settings,
             "overridden": [name for name, value in settings.items() if value != usual[name]],
             "split": split,
-            "horizon": config.horizon,
+            "horizon": panel.horizon,
             "seed": config.seed,
             "device": device,
             "importance_rows": config.importance.rows,
+            "product_rows": config.importance.product_rows,
             "simulated": panel.simulated,
             "data_fingerprint": panel.fingerprint,
             "code_fingerprint": code_fingerprint(key),

@@ -32,6 +32,14 @@ def failure_path(out: Path, key: str) -> Path:
     return out / "failures" / f"{key}.json"
 
 
+def checkpoint_folder(out: Path, key: str) -> Path:
+    return out / "checkpoints" / key
+
+
+def checkpointed_years(out: Path, key: str) -> list[int]:
+    return sorted({int(path.name[:4]) for path in checkpoint_folder(out, key).glob("[0-9]*-fit-*")})
+
+
 def is_whole(out: Path, key: str, years: Sequence[int]) -> bool:
     frames = [frame_path(out, name, key) for name in FRAMES]
     return all(path.exists() for path in (*frames, *(fit_path(out, key, year) for year in years)))
@@ -82,15 +90,20 @@ def _window(task: Task, outcome: Outcome, forecasts: pl.DataFrame) -> dict[str, 
         "fit_seconds": outcome.fit[0]["seconds"] + outcome.forecasts[0]["seconds"],
         "importance_seconds": outcome.importance[0]["seconds"],
         "importance_rows": outcome.importance[0]["rows"],
+        "product_rows": outcome.importance[0]["product_rows"],
         **task.window.dates(),
     }
 
 
 def _importance(task: Task, outcome: Outcome) -> pl.DataFrame:
     names = importance.variables(task.panel.characteristics, task.panel.macro)
+    measured = outcome.importance[1]
     rows = [
         (task.window.test_year, kind, name, float(drop))
-        for kind, drops in outcome.importance[1].items()
-        for name, drop in zip(names[kind], drops, strict=True)
+        for kind in names
+        for name, drop in zip(names[kind], measured[kind], strict=True)
     ]
-    return pl.DataFrame(rows, ["test_year", "kind", "variable", "r2_drop"], orient="row")
+    frame = pl.DataFrame(rows, ["test_year", "kind", "variable", "r2_drop"], orient="row")
+    # The characteristics come first, and only they have one.
+    sensitivity = pl.Series("sensitivity", measured["sensitivity"], pl.Float64)
+    return frame.with_columns(sensitivity.extend_constant(None, len(frame) - len(sensitivity)))

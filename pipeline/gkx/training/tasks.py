@@ -44,6 +44,7 @@ class Task:
     seed: int
     device: str
     importance_rows: int | None
+    product_rows: int | None
     panel: Panel
     folder: Path
 
@@ -62,7 +63,7 @@ class Task:
         keys = {
             "fit": fit,
             "forecasts": fingerprints.of_values(fit, self._data(window.test)),
-            "importance": fingerprints.of_values(fit, self.importance_rows),
+            "importance": fingerprints.of_values(fit, self.importance_rows, self.product_rows),
         }
         return {
             step: self.folder / f"{window.test_year}-{step}-{k}.npz" for step, k in keys.items()
@@ -126,10 +127,19 @@ class Task:
         return {}, {"members": members}
 
     def _importance(self, fit: Fit) -> Record:
-        sample = self._training()
-        means = np.average(sample.design.macro, axis=0, weights=sample.design.sizes)
-        rows = sample.design.n_rows
-        if not fit.scores_from_moments and (self.importance_rows or rows) < rows:
+        whole = self._training()
+        means = np.average(whole.design.macro, axis=0, weights=whole.design.sizes)
+
+        def at_most(count: int | None) -> Sample:
+            rows = whole.design.n_rows
+            if fit.scores_from_moments or (count or rows) >= rows:
+                return whole
             generator = self._context().generator(IMPORTANCE_STREAM)
-            sample = sample.take(np.sort(generator.choice(rows, self.importance_rows, False)))
-        return {"rows": sample.design.n_rows}, importance.r2_drops(fit, sample, means)
+            return whole.take(np.sort(generator.choice(rows, count, False)))
+
+        sample, smaller = at_most(self.importance_rows), at_most(self.product_rows)
+        return {"rows": sample.design.n_rows, "product_rows": smaller.design.n_rows}, {
+            **importance.r2_drops(fit, sample, means),
+            "product": importance.product_drops(fit, smaller),
+            "sensitivity": fit.sensitivity(smaller.design),
+        }

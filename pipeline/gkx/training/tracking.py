@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import unquote
 
+import numpy as np
 from filelock import FileLock
 
 from gkx import fingerprints
-from gkx.analysis import scores
 from gkx.compose import flatten
 from gkx.errors import GkxError
-from gkx.report.render import csv_text
+from gkx.report.formats import text
 from gkx.study import Study
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ DATABASE = "mlflow.db"
 EXPERIMENT = "gkx"
 # The tag that identifies what a run holds.
 IDENTITY = "gkx.result"
+# This tag counts up when runs get new metrics or artifacts, which are then added to earlier runs.
+EDITION = {"gkx.edition": "2"}
 # MLflow reads these on import.
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
 YEARLY = ("validation_r2", "complexity", "forecast_dispersion", "fit_seconds", "huber_threshold")
@@ -108,13 +110,14 @@ def _experiment(client: "MlflowClient") -> str:
 
 
 def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[str, Any]) -> bool:
-    from mlflow.entities import Metric, Param
+    from mlflow.entities import Metric, Param, RunTag
 
     key, failed = record["key"], "error" in record
     status, milliseconds = "FAILED" if failed else "FINISHED", int(1000 * record["time"])
     identity = fingerprints.of_values(str(study.out.resolve()), record["result"], status)
     found = client.search_runs([experiment], f"tags.`{IDENTITY}` = '{identity}'")
-    if found and found[0].info.status == status:
+    ended = bool(found) and found[0].info.status == status
+    if ended and EDITION.items() <= found[0].data.tags.items():
         return False
     tags = {
         IDENTITY: identity,
@@ -125,32 +128,50 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
         **({"mlflow.source.git.commit": record["commit"]} if record["commit"] else {}),
         **({"error": record["error"]} if failed else {}),
     }
-    name = record["label"] + (" (simulated)" if record["simulated"] else "")
+    name = f"{record['label']} in {study.out.resolve().name}" + " (simulated)" * record["simulated"]
     seconds = 0.0 if failed else _seconds(study, key)
     started = milliseconds - int(1000 * seconds)
     # A run that a kill left unfinished is completed: every call below can be repeated.
     run = (found[0] if found else client.create_run(experiment, started, tags, name)).info.run_id
     general = ("experiment", "split", "horizon", "seed", "device", "importance_rows")
     settings = {"model": key, **record["settings"], **{name: record[name] for name in general}}
-    metrics = [] if failed else _metrics(study, key)
+    logged = found[0].data.metrics if found else {}
+    metrics = (
+        []
+        if failed
+        else [m for m in _metrics(study, key) if m[0] not in logged and np.isfinite(m[1])]
+    )
     client.log_batch(
         run,
         params=[Param(name, str(value)) for name, value in flatten(settings)],
-        metrics=[Metric(name, value, milliseconds, step) for name, value, step in metrics],
+        metrics=[
+            Metric(name, float(value), milliseconds, int(step)) for name, value, step in metrics
+        ],
     )
     client.log_dict(run, dict(record), "failure.json" if failed else "model.json")
     if not failed:
-        # Summaries only: stock-level rows may be licensed, and the server may be shared.
         with TemporaryDirectory() as folder:
-            for name, frame in (
-                ("windows", study.windows(key)),
-                ("importance", study.importance(key)),
-            ):
-                text = csv_text(frame, simulated=record["simulated"])
-                Path(folder, f"{name}.csv").write_text(text, encoding="utf-8")
+            for file, content in _artifacts(study, key):
+                Path(folder, file).write_bytes(content)
             client.log_artifacts(run, folder)
+    client.log_batch(run, tags=[RunTag(*tag) for tag in EDITION.items()])
     client.set_terminated(run, status, milliseconds)
-    return True
+    return not ended
+
+
+def _artifacts(study: Study, key: str) -> Iterator[tuple[str, bytes]]:
+    """Summaries only: stock-level rows may be licensed, and the server may be shared."""
+    from gkx.report.figures.overview import overview  # Matplotlib loads slowly
+    from gkx.report.figures.style import encoded
+
+    evaluation = study.evaluation(study.models)
+    frames = {"windows": study.windows(key), "importance": study.importance(key)}
+    if evaluation.horizon == 1:
+        frames["deciles"] = evaluation.decile_returns(key)
+    for name, frame in frames.items():
+        yield f"{name}.csv", text.csv(frame, simulated=study.simulated).encode()
+    for kind, content in encoded(overview(evaluation, key), ["png"]):
+        yield f"overview.{kind}", content
 
 
 def _seconds(study: Study, key: str) -> float:
@@ -160,16 +181,18 @@ def _seconds(study: Study, key: str) -> float:
 
 def _metrics(study: Study, key: str) -> Iterator[tuple[str, float, int]]:
     """(name, value, step). MLflow shows the last step of a series, so totals have own names."""
-    forecasts, windows = study.forecasts(key), study.windows(key)
-    for sample, value in scores.r2_by_size(forecasts).items():
-        if value is not None:
-            yield scores.metric_name(sample), value, 0
+    evaluation, windows = study.evaluation(study.models), study.windows(key)
+    position = evaluation.position(key)
+    for name, values in evaluation.metrics.items():
+        yield name, values[position], 0
     for name in ("validation_r2", "complexity"):
         yield name, float(windows[name].to_numpy().mean()), 0
     for name in ("fit_seconds", "importance_seconds"):
         yield name, float(windows[name].sum()), 0
-    for year, value in scores.r2_by_year(forecasts).drop_nulls().iter_rows():
-        yield "yearly_r2", value, year
+    for year in evaluation.years:
+        for name, values in evaluation.measures("all", [year]).items():
+            if not name.startswith("sharpe"):
+                yield f"yearly_{name}", values[position], year
     for name in YEARLY:
         if name in windows.columns:
             for year, value in windows.select("test_year", name).iter_rows():

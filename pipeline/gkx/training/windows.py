@@ -8,7 +8,7 @@ from gkx.months import month_number, month_text
 
 @dataclass(frozen=True)
 class Window:
-    """Three consecutive ranges of month numbers."""
+    """Three ranges of month numbers, in order."""
 
     test_year: int
     training: range
@@ -24,14 +24,26 @@ class Window:
         }
 
 
-def expanding(start: int, first_year: int, last_year: int, validation_years: int) -> list[Window]:
-    """For test year Y: train from month `start`, and validate on the years just before Y."""
-    if (first_year - validation_years) * 12 <= start:
+def expanding(
+    start: int, first_year: int, last_year: int, validation_years: int, horizon: int = 1
+) -> list[Window]:
+    """For test year Y: train from month `start`, and validate on the years just before Y.
+
+    Both samples lose their last `horizon` − 1 months, whose targets reach into the next sample.
+    """
+    overlap = horizon - 1
+    if overlap >= 12 * validation_years:
+        raise GkxError(
+            f"horizon={horizon} leaves no month to validate on. Set split.validation_years to "
+            f"{overlap // 12 + 1} or more."
+        )
+    if (first_year - validation_years) * 12 - overlap <= start:
         raise GkxError(
             f"Too few years for the split: testing from {first_year} after {validation_years} "
             f"validation years needs training data before {first_year - validation_years}, but the "
             f"study starts in {month_text(start)}. Set split.first_test_year to "
-            f"{start // 12 + 1 + validation_years} or later, or lower split.validation_years."
+            f"{(start + overlap) // 12 + 1 + validation_years} or later, or lower "
+            "split.validation_years."
         )
     if last_year < first_year:
         raise GkxError(
@@ -41,7 +53,6 @@ def expanding(start: int, first_year: int, last_year: int, validation_years: int
     windows = []
     for year in range(first_year, last_year + 1):
         validation, test = month_number(year - validation_years, 1), month_number(year, 1)
-        windows.append(
-            Window(year, range(start, validation), range(validation, test), range(test, test + 12))
-        )
+        samples = range(start, validation - overlap), range(validation, test - overlap)
+        windows.append(Window(year, *samples, range(test, test + 12)))
     return windows

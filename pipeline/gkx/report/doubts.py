@@ -1,0 +1,114 @@
+"""What to distrust in a study, as sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkx.models import MODELS, PUBLISHED
+from gkx.months import month_text
+from gkx.report.evaluation import Evaluation
+
+THIN_STOCKS = 100
+# A setting that cannot go further is at no edge.
+_LIMITS = {"components": (0,), "depth": (1,), "features": (1,), "rho": (0, 1), "l1": (0,)}
+
+
+def by_topic(evaluation: Evaluation) -> dict[str, list[str]]:
+    return {
+        "Missing models and windows": [*of_models(evaluation), *_short_years(evaluation)],
+        "Unconverged fits and collapsed networks": [*of_fits(evaluation)],
+        "Flat forecasts": [*_flat(evaluation)],
+        "Settings at the edge of their grid": [*_edges(evaluation)],
+        "Thin months": [*_thin(evaluation)],
+    }
+
+
+def of_models(evaluation: Evaluation) -> Iterator[str]:
+    study, shown = evaluation.study, evaluation.windows
+    for key, failure in study.failures.items():
+        outcome = "its earlier results are shown" if key in shown else "it is left out"
+        yield f"The latest fit of {failure['label']} failed; {outcome}."
+    if study.outdated:
+        yield f"Left out, fitted on other data or years: {', '.join(study.outdated)}."
+    for key, years in study.unfinished.items():
+        count = len(set(years) & set(evaluation.years))
+        yield f"{MODELS[key].name} is unfinished, at {count} of {len(evaluation.years)} windows."
+    if absent := [MODELS[key].name for key in PUBLISHED if key not in shown]:
+        yield f"Of the paper's 13 models, these are not shown: {', '.join(absent)}."
+
+
+def of_fits(evaluation: Evaluation) -> Iterator[str]:
+    checks = {
+        "converged": (~pl.col("converged"), "did not converge"),
+        "collapsed_seeds": (pl.col("collapsed_seeds") > 0, "has seeds with a flat forecast"),
+    }
+    for key, windows in evaluation.windows.items():
+        for column, (condition, problem) in checks.items():
+            if column in windows.columns and (count := len(windows.filter(condition))):
+                yield f"{evaluation.labels[key]} {problem} in {count} of {len(windows)} windows."
+
+
+def _flat(evaluation: Evaluation) -> Iterator[str]:
+    for key, windows in evaluation.windows.items():
+        count = (windows["forecast_dispersion"] < 1e-12).sum()
+        if count and key != "mean":
+            yield (
+                f"{evaluation.labels[key]} gives all stocks one forecast in {count} of "
+                f"{len(windows)} windows, where its long-short return is zero."
+            )
+
+
+def _edges(evaluation: Evaluation) -> Iterator[str]:
+    for key, windows in evaluation.windows.items():
+        settings = evaluation.study.manifests[key]["settings"]
+        # An empty model would stay empty beyond the grid.
+        found = _at_edges(settings, windows.filter(pl.col("complexity") > 0))
+        if parts := [f"{edge} in {count}" for edge, count in found if count]:
+            yield f"{evaluation.labels[key]}, of {len(windows)} windows: {'; '.join(parts)}."
+
+
+def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple[str, float]]:
+    for name in (name for name in settings if name in windows.columns):
+        grid, chosen = settings[name], windows[name]
+        if name in ("trees", "epochs"):
+            # These are limits. Early stopping needs `patience` epochs to show.
+            yield (
+                f"{name} at its limit of {grid}",
+                (chosen > grid - settings.get("patience", 1)).sum(),
+            )
+        elif isinstance(grid, list) and len(set(grid)) > 1:
+            for end, value in (("lowest", min(grid)), ("highest", max(grid))):
+                if value not in _LIMITS.get(name, ()):
+                    yield (
+                        f"{name} at its {end} of {len(grid)} values ({value:g})",
+                        (chosen == value).sum(),
+                    )
+
+
+def _short_years(evaluation: Evaluation) -> Iterator[str]:
+    scored = evaluation.scores("all").months
+    if absent := [month for month in evaluation.test if month not in scored]:
+        total = len(evaluation.test)
+        yield f"{len(absent)} of the {total} test months have no return: {_few(absent)}."
+
+
+def _thin(evaluation: Evaluation) -> Iterator[str]:
+    scores = evaluation.scores("all")
+    years = scores.months // 12
+    usual = np.array([np.median(scores.count[years == year]) for year in years])
+    checks = {
+        f"fewer than {THIN_STOCKS} stocks with a return": scores.count < THIN_STOCKS,
+        "under half of their year's usual number of returns": scores.count < usual / 2,
+    }
+    for problem, thin in checks.items():
+        if thin.any():
+            months = scores.months[thin].tolist()
+            yield f"{len(months)} of {len(thin)} months have {problem}: {_few(months)}."
+
+
+def _few(months: list[int]) -> str:
+    return ", ".join(map(month_text, months[:6])) + f" and {len(months) - 6} more" * (
+        len(months) > 6
+    )

@@ -1,0 +1,1 @@
+"""One function per exhibit, from an `Evaluation` and the `Options` to an `Exhibit`."""

@@ -1,0 +1,73 @@
+"""How a forecast depends on a characteristic: Figures 6 to 8."""
+
+from functools import partial
+
+import polars as pl
+
+from gkx.analysis import shares
+from gkx.inputs.datashare import MARKET_CAP
+from gkx.inputs.table import normalised
+from gkx.report import effects
+from gkx.report.evaluation import Evaluation
+from gkx.report.exhibit import Exhibit, Unsupported
+from gkx.report.exhibits import needs
+from gkx.report.exhibits.importance import focus
+from gkx.report.figures import effects as figures
+from gkx.report.options import Options
+
+METHOD = (
+    "The forecast, in percent, as one characteristic moves from its lowest rank to its highest. "
+    "The other ranks are 0, no industry is set, and macro predictors are at their training "
+    "medians. Each curve is averaged over windows and centred on its own mean."
+)
+
+
+def marginal(evaluation: Evaluation, options: Options) -> Exhibit:
+    chosen, gaps = focus(evaluation, options)
+    names, replaced = _shown(evaluation, options, chosen, ("mom1m", "retvol", MARKET_CAP, "acc"))
+    keys = [key for key in evaluation.windows if key in ("enet", "glm", "rf", "gbrt", chosen)]
+    frame = pl.concat(
+        effects.of(evaluation.study, key, [(name, None) for name in names]).select(
+            pl.lit(evaluation.labels[key]).alias("model"), pl.exclude("by", "level")
+        )
+        for key in keys
+    )
+    return Exhibit(frame, METHOD, gaps + replaced, figures.by_model)
+
+
+def by_size(evaluation: Evaluation, options: Options) -> Exhibit:
+    needs.caps(evaluation)
+    key, gaps = focus(evaluation, options)
+    paper = ("mom1m", "mom12m", "retvol", "acc")
+    names, replaced = _shown(evaluation, options, key, paper, without=MARKET_CAP)
+    if not names:
+        raise Unsupported(f"It needs a characteristic beside {MARKET_CAP}.")
+    frame = effects.of(evaluation.study, key, [(name, MARKET_CAP) for name in names])
+    note = f"{evaluation.labels[key]}, at five ranks of size. {METHOD}"
+    draw = partial(figures.by_level, legend=f"Rank of {MARKET_CAP}")
+    return Exhibit(frame, note, gaps + replaced, draw)
+
+
+def by_macro(evaluation: Evaluation, options: Options) -> Exhibit:
+    key, gaps = focus(evaluation, options)
+    names, replaced = _shown(evaluation, options, key, (MARKET_CAP, "retvol"))
+    pairs = [(name, macro) for name in names[:2] for macro in ("macro_bm", "macro_ntis")]
+    note = f"{evaluation.labels[key]}, at five training quantiles of a macro predictor. {METHOD}"
+    draw = partial(figures.by_level, legend="Quantile of the macro predictor")
+    return Exhibit(effects.of(evaluation.study, key, pairs), note, gaps + replaced, draw)
+
+
+def _shown(
+    evaluation: Evaluation, options: Options, key: str, paper: tuple[str, ...], without: str = ""
+) -> tuple[list[str], list[str]]:
+    """report.characteristics, or the paper's with the model's most important for any it lacks."""
+    if asked := options.settings.characteristics:
+        return [name for name in dict.fromkeys(map(normalised, asked)) if name != without], []
+    observed = evaluation.study.panel.observed
+    measured = shares.of_r2(evaluation.importance(key), "characteristic")
+    ranked = measured.sort("share", descending=True, maintain_order=True)["variable"]
+    absent = [name for name in paper if name not in observed]
+    others = [name for name in ranked if name in observed and name not in (*paper, without)]
+    gap = f"The paper shows {', '.join(absent)}, which data.characteristics lacks"
+    gap += "; the most important of the others stand in." if others else "."
+    return [n for n in paper if n in observed] + others[: len(absent)], [gap] * bool(absent)

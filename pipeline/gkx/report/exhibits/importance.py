@@ -1,0 +1,184 @@
+"""What the models use: Figures 3 to 5 and A.1 to A.5, and Table 4."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from gkx.analysis import shares
+from gkx.models import LEARNED, MODELS
+from gkx.panel import placebo
+from gkx.report.evaluation import Evaluation
+from gkx.report.exhibit import Exhibit, Unsupported
+from gkx.report.figures import importance as figures
+from gkx.report.options import Options
+
+# The paper ranks the predictors of these. OLS-3 has no macro predictor.
+RANKED = ("ols3", *LEARNED)
+PRINTED_PRODUCTS = 40
+FALL = (
+    "The fall in training R² when {} and the fit is kept, averaged over windows, floored at zero "
+    "and scaled to sum to 100; blank where a model uses none."
+)
+ORDER = "Ordered by the sum of each model's ranks of importance."
+_ZEROED = "a characteristic and its products are zero (sic2: all industry dummies)"
+
+
+def complexity(evaluation: Evaluation, options: Options) -> Exhibit:
+    tuned = {key: label for key, label in evaluation.labels.items() if MODELS[key].complexity}
+    if not tuned:
+        raise Unsupported("It needs one of pls, pcr, enet, glm, rf and gbrt in models.")
+    columns = {label: evaluation.windows[key]["complexity"] for key, label in tuned.items()}
+    measures = {label: str(MODELS[key].complexity) for key, label in tuned.items()}
+    note = "; ".join(f"{label}: {measure.lower()}" for label, measure in measures.items()) + "."
+    frame = pl.DataFrame({"test_year": evaluation.years, **columns})
+    draw = partial(figures.complexity, measures=measures)
+    return Exhibit(frame, note, draw=draw, words={"test_year": "Year"})
+
+
+def characteristics(evaluation: Evaluation, options: Options) -> Exhibit:
+    keys = _among(evaluation, RANKED)
+    frame = _ordered(_side_by_side(evaluation, keys, partial(shares.of_r2, kind="characteristic")))
+    note = f"{FALL.format(_ZEROED)} {_sample(evaluation, keys, 'importance_rows')}"
+    return Exhibit(frame, note, draw=figures.leaders)
+
+
+def order(evaluation: Evaluation, options: Options) -> Exhibit:
+    ranked = characteristics(evaluation, options)
+    frame = ranked.frame.select("acronym").with_row_index("rank", 1)
+    return Exhibit(
+        frame,
+        f"{ORDER} {ranked.note}",
+        draw=lambda own: figures.heat_map(replace(own, frame=ranked.frame)),
+    )
+
+
+def macro(evaluation: Evaluation, options: Options, kind: str) -> Exhibit:
+    keys = _among(evaluation, LEARNED)
+    frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind=kind), "macro")
+    note = FALL.format("a macro predictor is held at its training mean")
+    if kind == "macro":
+        note = FALL.format("a macro predictor is zero") + (
+            " In real data zero is far outside the range of dp and ep, which inflates their shares;"
+            " table4_macro_importance_at_mean avoids that."
+        )
+    frame = frame.with_columns(pl.col("macro").str.strip_prefix("macro_"))
+    return Exhibit(frame, f"{note} {_sample(evaluation, keys, 'importance_rows')}")
+
+
+def over_time(evaluation: Evaluation, options: Options) -> Exhibit:
+    key, gaps = focus(evaluation, options)
+    windows = evaluation.importance(key).partition_by("test_year", as_dict=True)
+    yearly = {str(year): shares.of_r2(part, "characteristic") for (year,), part in windows.items()}
+    note = (
+        f"{evaluation.labels[key]} in the window of each test year. "
+        f"{FALL.format(_ZEROED).replace(' averaged over windows,', '')} "
+        + _sample(evaluation, [key], "importance_rows")
+    )
+    draw = partial(figures.heat_map, within="window")
+    return Exhibit(_ordered(_joined(yearly, "acronym")), note, gaps, draw)
+
+
+def derivatives(evaluation: Evaluation, options: Options) -> Exhibit:
+    keys, gaps = _measured(evaluation, RANKED)
+    note = (
+        "The mean over training rows of the squared derivative of the forecast by a "
+        "characteristic, through all its products; for trees, the fall in impurity at its splits. "
+        "Scaled to sum to 100 in each window and then averaged; industry dummies are left out. "
+        f"{ORDER} "
+        + _sample(evaluation, [key for key in keys if key not in ("rf", "gbrt")], "product_rows")
+    )
+    frame = _ordered(_side_by_side(evaluation, keys, shares.of_sensitivity))
+    return Exhibit(frame, note, gaps, figures.heat_map)
+
+
+def with_placebos(evaluation: Evaluation, options: Options) -> Exhibit:
+    ranked = characteristics(evaluation, options)
+    names = placebo.names(evaluation.study.panel.description["placebos"])
+    places = ranked.frame["acronym"].is_in(names).arg_true() + 1
+    note = (
+        f"The placebos are simulated as in the paper's Appendix A, and predict nothing. Of "
+        f"{len(ranked.frame)}, they take the places {', '.join(map(str, places))}. {ORDER} "
+        f"{ranked.note}"
+    )
+    return replace(ranked, note=note, draw=partial(figures.heat_map, marked=names))
+
+
+def products(evaluation: Evaluation, options: Options) -> Exhibit:
+    keys, gaps = _measured(evaluation, LEARNED)
+    frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind="product"), "product")
+    note = (
+        f"{FALL.format('one product of a characteristic and a macro predictor is zero')} A name "
+        f"alone is the characteristic times the constant. {ORDER} "
+        + _sample(evaluation, keys, "product_rows")
+    )
+    if len(frame) > PRINTED_PRODUCTS:
+        note += f" Print shows the first of {len(frame)} products, and the CSV has all."
+    return Exhibit(_ordered(frame), note, gaps, figures.heat_map, shown=PRINTED_PRODUCTS)
+
+
+def leading_products(evaluation: Evaluation, options: Options) -> Exhibit:
+    return replace(products(evaluation, options), draw=figures.leaders)
+
+
+def focus(evaluation: Evaluation, options: Options) -> tuple[str, list[str]]:
+    """The model for the exhibits of a single one: report.model, or else the best on validation."""
+    wanted = options.settings.model
+    if wanted in evaluation.windows:
+        return wanted, []
+    key = max(
+        _among(evaluation, RANKED), key=lambda k: evaluation.windows[k]["validation_r2"].sum()
+    )
+    return key, [
+        f"{evaluation.labels[key]} stands in for {MODELS[wanted].name}: add {wanted} to models."
+    ]
+
+
+def _among(evaluation: Evaluation, keys: tuple[str, ...]) -> list[str]:
+    if not (found := [key for key in keys if key in evaluation.windows]):
+        raise Unsupported(f"It needs one of {', '.join(keys)} in models.")
+    return found
+
+
+def _measured(evaluation: Evaluation, keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The models whose fitting measured derivatives and products, and the gap that others leave."""
+    fitted = _among(evaluation, keys)
+    lacking = [key for key in fitted if "product_rows" not in evaluation.windows[key].columns]
+    gap = f"It was not measured when {', '.join(lacking)} were fitted: `gkx run` measures it."
+    if lacking == fitted:
+        raise Unsupported(gap)
+    return [key for key in fitted if key not in lacking], [gap] * bool(lacking)
+
+
+def _side_by_side(
+    evaluation: Evaluation,
+    keys: list[str],
+    measure: Callable[[pl.DataFrame], pl.DataFrame],
+    index: str = "acronym",
+) -> pl.DataFrame:
+    return _joined({evaluation.labels[k]: measure(evaluation.importance(k)) for k in keys}, index)
+
+
+def _joined(columns: dict[str, pl.DataFrame], index: str) -> pl.DataFrame:
+    names = next(iter(columns.values()))["variable"]
+    return pl.DataFrame({index: names} | {label: part["share"] for label, part in columns.items()})
+
+
+def _ordered(frame: pl.DataFrame) -> pl.DataFrame:
+    total = pl.sum_horizontal(pl.exclude(frame.columns[0]).rank())
+    return frame.sort(total, descending=True, maintain_order=True)
+
+
+def _sample(evaluation: Evaluation, keys: list[str], column: str) -> str:
+    sampled = defaultdict(list)
+    for key in keys:
+        fewer = evaluation.windows[key].filter(pl.col(column) < pl.col("training_rows"))
+        if len(fewer):
+            sampled[fewer[column][0]].append(evaluation.labels[key])
+    sentences = [
+        f"{', '.join(labels)}: on a seeded sample of at most {rows:,} training rows."
+        for rows, labels in sampled.items()
+    ]
+    return " ".join(sentences) or "All training rows are used."

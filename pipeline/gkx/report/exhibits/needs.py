@@ -1,0 +1,27 @@
+"""Inputs that several exhibits need. Each check raises `Unsupported`, with the way to supply it."""
+
+from gkx.report.evaluation import Evaluation
+from gkx.report.exhibit import Unsupported
+
+CAPS = "market caps: a column mvel1 in data.characteristics."
+
+
+def returns(evaluation: Evaluation) -> None:
+    if not evaluation.rows["realized"].count():
+        raise Unsupported("It needs returns in the test years: a longer data.returns.")
+
+
+def caps(evaluation: Evaluation) -> None:
+    if not evaluation.has_caps:
+        raise Unsupported(f"It needs {CAPS}")
+
+
+def monthly_returns(evaluation: Evaluation) -> None:
+    if evaluation.horizon != 1:
+        raise Unsupported("It needs monthly forecasts: a study with horizon=1.")
+    returns(evaluation)
+
+
+def value_weights(evaluation: Evaluation) -> list[str]:
+    """The gap in an exhibit that has value-weighted figures among others."""
+    return [] if evaluation.has_caps else [f"Value weights need {CAPS}"]

@@ -1,0 +1,1 @@
+"""Figures, each drawn from its exhibit's frame so that the two always agree."""

@@ -1,0 +1,35 @@
+"""report.html: one page that loads nothing and runs nothing."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from gkx.report import doubts, front, notes
+from gkx.report.catalogue import PARTS
+from gkx.report.contents import Contents
+from gkx.report.formats.layout import arrange
+
+
+def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
+    """`pictures` holds each figure's PNG."""
+    evaluation = contents.evaluation
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        name=evaluation.study.out.resolve().name,
+        contents=contents,
+        simulated=evaluation.study.simulated,
+        status=front.status(contents),
+        provenance=notes.provenance(evaluation),
+        lacking=front.lacking(contents),
+        doubts=doubts.by_topic(evaluation),
+        parts={
+            part: [e for e in entries if e.name in contents.entries]
+            for part, entries in PARTS.items()
+        },
+        pictures={name: b64encode(picture).decode() for name, picture in pictures.items()},
+        label=front.label,
+        arrange=arrange,
+    )
