@@ -66,5 +66,4 @@ def timing_gain(returns: np.ndarray, forecasts: np.ndarray, *, long_only: bool) 
     weights = ratio(forecasts, RISK_AVERSION * variance[:, None])
     timed = (weights.clip(0, LEVERAGE) if long_only else weights) * returns[:, None]
     held = sharpe(np.where(np.isnan(timed), np.nan, returns[:, None]))
-    # A strategy that never invests earns nothing and bears no risk.
-    return np.where(deviation(timed) == 0, 0, sharpe(timed)) - held
+    return sharpe(timed) - held

@@ -69,9 +69,11 @@ PARTS = {
               "Importance beside placebo characteristics, percent", importance.with_placebos,
               "placebo"),
         Entry("figureA4_product_importance", "S.7", "A.4",
-              "Importance of characteristic-macro products, percent", importance.products),
+              "Importance of characteristic-macro products, percent",
+              partial(importance.products, leading=False)),
         Entry("figureA5_leading_products", "", "A.5",
-              "Each model's leading characteristic-macro products", importance.leading_products),
+              "Each model's leading characteristic-macro products",
+              partial(importance.products, leading=True)),
     ],
     "Pre-specified portfolios": [
         Entry("table5_portfolio_r2", "5", "", "Monthly out-of-sample R² of portfolios, percent",

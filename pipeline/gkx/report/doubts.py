@@ -65,8 +65,10 @@ def _edges(evaluation: Evaluation) -> Iterator[str]:
         settings = evaluation.study.manifests[key]["settings"]
         # An empty model would stay empty beyond the grid.
         found = _at_edges(settings, windows.filter(pl.col("complexity") > 0))
-        if parts := [f"{edge} in {count}" for edge, count in found if count]:
-            yield f"{evaluation.labels[key]}, of {len(windows)} windows: {'; '.join(parts)}."
+        if parts := [
+            f"{edge}, in {count} of {len(windows)} windows" for edge, count in found if count
+        ]:
+            yield f"{evaluation.labels[key]}: {'; '.join(parts)}."
 
 
 def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple[str, float]]:
@@ -75,14 +77,14 @@ def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple
         if name in ("trees", "epochs"):
             # These are limits. Early stopping needs `patience` epochs to show.
             yield (
-                f"{name} at its limit of {grid}",
+                f"{name} ran up to the limit of {grid}",
                 (chosen > grid - settings.get("patience", 1)).sum(),
             )
         elif isinstance(grid, list) and len(set(grid)) > 1:
-            for end, value in (("lowest", min(grid)), ("highest", max(grid))):
+            for end, value in (("bottom", min(grid)), ("top", max(grid))):
                 if value not in _LIMITS.get(name, ()):
                     yield (
-                        f"{name} at its {end} of {len(grid)} values ({value:g})",
+                        f"{name}={value:g}, the {end} of a grid of {len(grid)}",
                         (chosen == value).sum(),
                     )
 

@@ -23,6 +23,7 @@ class Exhibit:
     gaps : what is blank or replaced for want of an input, and which input that is
     draw : makes the figure, if there is one
     words : what print shows in place of a column's name or a row's label
+    headings : the same for columns alone, where the labels are users' own text
     digits : the decimals of a column, if not two
     section : the first column, if its values are to head panels of rows
     across : how many of those panels stand side by side in print
@@ -39,6 +40,7 @@ class Exhibit:
     draw: Callable[["Exhibit"], "Figure"] | None = None
     keys: int = 1
     words: Mapping[str, str] = field(default_factory=dict)
+    headings: Mapping[str, str] = field(default_factory=dict)
     digits: Mapping[str, int] = field(default_factory=dict)
     section: bool = False
     across: int = 1

@@ -16,7 +16,7 @@ from gkx.report.exhibits import needs
 from gkx.report.figures import accuracy as figures
 from gkx.report.options import Options
 
-SAMPLES = ("all", "top1000", "bottom1000")
+SAMPLES = {"all": "All", "top1000": "Top 1,000", "bottom1000": "Bottom 1,000"}
 WORDS = {
     "statistic": "",
     "r2": "R², percent",
@@ -55,8 +55,15 @@ def r2(evaluation: Evaluation, options: Options) -> Exhibit:
         note += f"; {thin} of {len(sizes)} months have no more than that." if thin else "."
     else:
         gaps.append(f"Top and bottom need {needs.CAPS}")
-    frame = frame_of({"sample": SAMPLES}, [*evaluation.labels.values()], values)
-    return Exhibit(frame, note, gaps, figures.r2_bars, published_below=True)
+    frame = frame_of({"sample": [*SAMPLES]}, [*evaluation.labels.values()], values)
+    return Exhibit(
+        frame,
+        note,
+        gaps,
+        figures.r2_bars,
+        words=SAMPLES | {"sample": "Stocks"},
+        published_below=True,
+    )
 
 
 def by_year(evaluation: Evaluation, options: Options) -> Exhibit:

@@ -23,6 +23,14 @@ FALL = (
     "and scaled to sum to 100; blank where a model uses none."
 )
 ORDER = "Ordered by the sum of each model's ranks of importance."
+HEADINGS = {
+    "acronym": "Characteristic",
+    "macro": "Predictor",
+    "product": "Product",
+    "rank": "Rank",
+    "test_year": "Year",
+}
+_exhibit = partial(Exhibit, headings=HEADINGS)
 _ZEROED = "a characteristic and its products are zero (sic2: all industry dummies)"
 
 
@@ -35,20 +43,20 @@ def complexity(evaluation: Evaluation, options: Options) -> Exhibit:
     note = "; ".join(f"{label}: {measure.lower()}" for label, measure in measures.items()) + "."
     frame = pl.DataFrame({"test_year": evaluation.years, **columns})
     draw = partial(figures.complexity, measures=measures)
-    return Exhibit(frame, note, draw=draw, words={"test_year": "Year"})
+    return _exhibit(frame, note, draw=draw)
 
 
 def characteristics(evaluation: Evaluation, options: Options) -> Exhibit:
     keys = _among(evaluation, RANKED)
     frame = _ordered(_side_by_side(evaluation, keys, partial(shares.of_r2, kind="characteristic")))
     note = f"{FALL.format(_ZEROED)} {_sample(evaluation, keys, 'importance_rows')}"
-    return Exhibit(frame, note, draw=figures.leaders)
+    return _exhibit(frame, note, draw=figures.leaders)
 
 
 def order(evaluation: Evaluation, options: Options) -> Exhibit:
     ranked = characteristics(evaluation, options)
     frame = ranked.frame.select("acronym").with_row_index("rank", 1)
-    return Exhibit(
+    return _exhibit(
         frame,
         f"{ORDER} {ranked.note}",
         draw=lambda own: figures.heat_map(replace(own, frame=ranked.frame)),
@@ -65,7 +73,7 @@ def macro(evaluation: Evaluation, options: Options, kind: str) -> Exhibit:
             " table4_macro_importance_at_mean avoids that."
         )
     frame = frame.with_columns(pl.col("macro").str.strip_prefix("macro_"))
-    return Exhibit(frame, f"{note} {_sample(evaluation, keys, 'importance_rows')}")
+    return _exhibit(frame, f"{note} {_sample(evaluation, keys, 'importance_rows')}")
 
 
 def over_time(evaluation: Evaluation, options: Options) -> Exhibit:
@@ -78,7 +86,7 @@ def over_time(evaluation: Evaluation, options: Options) -> Exhibit:
         + _sample(evaluation, [key], "importance_rows")
     )
     draw = partial(figures.heat_map, within="window")
-    return Exhibit(_ordered(_joined(yearly, "acronym")), note, gaps, draw)
+    return _exhibit(_ordered(_joined(yearly, "acronym")), note, gaps, draw)
 
 
 def derivatives(evaluation: Evaluation, options: Options) -> Exhibit:
@@ -91,7 +99,7 @@ def derivatives(evaluation: Evaluation, options: Options) -> Exhibit:
         + _sample(evaluation, [key for key in keys if key not in ("rf", "gbrt")], "product_rows")
     )
     frame = _ordered(_side_by_side(evaluation, keys, shares.of_sensitivity))
-    return Exhibit(frame, note, gaps, figures.heat_map)
+    return _exhibit(frame, note, gaps, figures.heat_map)
 
 
 def with_placebos(evaluation: Evaluation, options: Options) -> Exhibit:
@@ -106,7 +114,7 @@ def with_placebos(evaluation: Evaluation, options: Options) -> Exhibit:
     return replace(ranked, note=note, draw=partial(figures.heat_map, marked=names))
 
 
-def products(evaluation: Evaluation, options: Options) -> Exhibit:
+def products(evaluation: Evaluation, options: Options, leading: bool) -> Exhibit:
     keys, gaps = _measured(evaluation, LEARNED)
     frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind="product"), "product")
     note = (
@@ -114,13 +122,15 @@ def products(evaluation: Evaluation, options: Options) -> Exhibit:
         f"alone is the characteristic times the constant. {ORDER} "
         + _sample(evaluation, keys, "product_rows")
     )
-    if len(frame) > PRINTED_PRODUCTS:
-        note += f" Print shows the first of {len(frame)} products, and the CSV has all."
-    return Exhibit(_ordered(frame), note, gaps, figures.heat_map, shown=PRINTED_PRODUCTS)
-
-
-def leading_products(evaluation: Evaluation, options: Options) -> Exhibit:
-    return replace(products(evaluation, options), draw=figures.leaders)
+    if len(frame) > PRINTED_PRODUCTS and not leading:
+        note += f" The table has the first {PRINTED_PRODUCTS} of {len(frame)}, and its CSV all."
+    return _exhibit(
+        _ordered(frame),
+        note,
+        gaps,
+        figures.leaders if leading else figures.heat_map,
+        shown=PRINTED_PRODUCTS,
+    )
 
 
 def focus(evaluation: Evaluation, options: Options) -> tuple[str, list[str]]:

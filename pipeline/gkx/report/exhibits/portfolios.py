@@ -36,7 +36,8 @@ def timing(evaluation: Evaluation, options: Options) -> Exhibit:
     note = (
         "The annualised Sharpe ratio of Campbell and Thompson's timing strategy less that of "
         "buying and holding. It holds the forecast over 3 times the variance of the 60 months "
-        "before (at least 24), within 0 and 1.5 for a long-only portfolio and freely for a factor."
+        "before (at least 24), within 0 and 1.5 for a long-only portfolio and freely for a factor. "
+        "Blank where it never invests."
     )
     return _exhibit(evaluation, np.array(gains), note)
 

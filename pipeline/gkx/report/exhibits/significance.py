@@ -99,7 +99,7 @@ def against_the_mean(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def intervals(evaluation: Evaluation, options: Options) -> Exhibit:
     scores = _resampled(evaluation)
-    names = {"r2": "R²", "r2_vs_mean": "R² against the mean"}
+    names = {"r2": "R²", "r2_vs_mean": "R² vs mean"}
     spreads = evaluation.deciles("all") if evaluation.horizon == 1 else {}
     names |= {f"sharpe_{weighting}": f"Sharpe, {weighting.upper()}" for weighting in spreads}
 
@@ -111,8 +111,14 @@ def intervals(evaluation: Evaluation, options: Options) -> Exhibit:
         )
 
     count = len(scores.months)
-    bounds = inference.interval(statistics, count, evaluation.horizon, options.settings.bootstrap)
-    values = np.vstack([statistics(np.arange(count)), bounds]).reshape(3, len(names), -1)
+    points, draws = statistics(np.arange(count)), options.settings.bootstrap
+    # A draw of only months with a flat forecast earns nothing, and counts as a Sharpe ratio of 0.
+    bounds = inference.interval(
+        lambda m: np.nan_to_num(statistics(m)), count, evaluation.horizon, draws
+    )
+    values = np.vstack([points, np.where(np.isnan(points), np.nan, bounds)]).reshape(
+        3, len(names), -1
+    )
     columns: dict[str, tuple[str, np.ndarray]] = {}
     for (name, heading), (point, low, high) in zip(
         names.items(), values.swapaxes(0, 1), strict=True

@@ -6,14 +6,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gkx.report.exhibit import Exhibit
-from gkx.report.figures.style import BLUE, GREY, LINES, ORANGE, legend, panels, zero_line
-
-SAMPLES = {"all": "All stocks", "top1000": "Largest 1,000", "bottom1000": "Smallest 1,000"}
+from gkx.report.figures.style import BLUE, GREY, LINES, legend, panels, zero_line
 
 
 def r2_bars(exhibit: Exhibit) -> Figure:
-    figure, grid = panels(exhibit.stamp, len(exhibit.frame), columns=1, height=1.9)
     labels = exhibit.columns
+    figure, grid = panels(exhibit.stamp, 3, columns=3, height=0.6 + 0.27 * len(labels), sharey=True)
     places = np.arange(len(labels))
     sides = [(exhibit.frame, BLUE, "This study"), (exhibit.published, "0.75", "Published")]
     for row, axes in enumerate(grid):
@@ -22,20 +20,22 @@ def r2_bars(exhibit: Exhibit) -> Figure:
         top = np.nanmax(np.append(values, 0.1))
         floor = max(np.nanmin(np.append(values, 0)), -0.5 * top)
         for shift, side, (_, colour, name) in zip((-0.2, 0.2), values, sides, strict=False):
-            shown = np.maximum(side, floor)
-            bars = axes.bar(places + shift, shown, 0.4, color=colour, label=name)
-            for bar, cut in zip(bars, shown > side, strict=True):
-                bar.set(hatch="////" if cut else None, edgecolor="white", linewidth=0)
-            texts = ["" if np.isnan(value) else f"{value:z.2f}".replace("-", "−") for value in side]
-            backing = {"facecolor": "white", "linewidth": 0, "pad": 0.3}
-            axes.bar_label(bars, texts, fontsize=6, rotation=90, padding=2, bbox=backing)
-        axes.axhline(values[0][-1], color=ORANGE, ls="--", linewidth=0.8, label="Training mean")
-        axes.axhline(0, color="black", linewidth=0.5)
-        room = 0.4 * (top - floor)
-        limits = floor - room * (floor < 0), top + 0.8 * room
-        axes.set(title=SAMPLES[exhibit.frame[row, 0]], ylim=limits, ylabel="R², percent")
-        axes.set_xticks(places, labels, fontsize=6.5, rotation=30 * (len(labels) > 10))
-        axes.set_xlim(-0.6, len(labels) - 0.4)
+            axes.barh(places + shift, np.maximum(side, floor), 0.4, color=colour, label=name)
+            cut = places[side < floor] + shift
+            axes.plot(np.full(len(cut), floor), cut, "<", color=colour, ms=6, clip_on=False)
+            for place, value in zip(places + shift, side, strict=True):
+                text = "" if np.isnan(value) else f" {value:z.2f}".replace("-", "−")
+                axes.text(
+                    max(np.nan_to_num(value), 0), place, text, fontsize=6.5, va="center_baseline"
+                )
+        axes.axvline(0, color="black", linewidth=0.5)
+        limits = floor - 0.08 * top, top + 0.28 * (top - floor)
+        axes.set(title=exhibit.words[exhibit.frame[row, 0]], xlim=limits, xlabel="R², percent")
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.tick_params("y", length=0)
+        axes.spines["left"].set_visible(False)
+    grid[0].set_yticks(places, labels)
+    grid[0].set_ylim(len(labels) - 0.4, -0.6)
     legend(figure, grid[0])
     return figure
 

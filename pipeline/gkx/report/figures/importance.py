@@ -60,7 +60,8 @@ def heat_map(exhibit: Exhibit, within: str = "model", marked: Collection[str] = 
     ranks = pl.when(pl.all() > 0).then(pl.all().rank(descending=True))
     wanted = names.is_in(list(marked))
     kept = wanted | ((~wanted).cum_sum() <= HEAT_MAP_ROWS - wanted.sum())
-    values = exhibit.frame[exhibit.columns].select(ranks).filter(kept).to_numpy()
+    last = max(2, min(len(names), 2 * HEAT_MAP_ROWS))
+    values = exhibit.frame[exhibit.columns].select(ranks.clip(1, last)).filter(kept).to_numpy()
     shown = names.filter(kept).to_list()
     halves = 1 + (len(shown) > HEAT_MAP_ROWS // 2)
     rows = ceil(len(shown) / halves)
@@ -68,7 +69,9 @@ def heat_map(exhibit: Exhibit, within: str = "model", marked: Collection[str] = 
     step = ceil(len(exhibit.columns) * halves / 36)
     for first, axes in zip(range(0, len(shown), rows), grid, strict=True):
         part = np.s_[first : first + rows]
-        mesh = axes.pcolormesh(values[part], cmap="Blues_r", vmin=1, vmax=1.1 * len(names) + 1)
+        mesh = axes.pcolormesh(
+            values[part], cmap="Blues_r", vmin=1, vmax=1.1 * last + 1, ec="white", lw=0.2
+        )
         places = np.arange(len(exhibit.columns)) + 0.5
         axes.set_xticks(places[::step], exhibit.columns[::step], fontsize=6.5, rotation=90)
         axes.set_yticks(np.arange(len(shown[part])) + 0.5, shortened(shown[part]), fontsize=6.5)
@@ -78,9 +81,9 @@ def heat_map(exhibit: Exhibit, within: str = "model", marked: Collection[str] = 
         axes.set_ylim(rows, 0)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    label = f"Rank within the {within}, of {len(names)}; white: not used"
+    label = f"Rank within the {within}, of {len(names)}; white: no importance"
     label += f". {len(shown)} are shown" * (len(shown) < len(names))
     bar = figure.colorbar(mesh, ax=grid, label=label, location="bottom", aspect=70, pad=0.02)
-    bar.ax.set_xlim(1, max(len(names), 2))
+    bar.ax.set_xlim(1, last)
     bar.ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure

@@ -9,7 +9,7 @@ from math import ceil
 from gkx.report.exhibit import Exhibit
 from gkx.report.formats.layout import Block, Cell, arrange
 
-PAGE_ROWS = 48
+PAGE_ROWS = 44
 _SPELLED = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -55,11 +55,11 @@ def _spelled(character: str) -> str:
 def table(exhibit: Exhibit) -> str:
     """A table shrinks to fit the line and the page. A long one continues in further floats."""
     header, blocks = arrange(exhibit, across=True, below=True)
-    pages, lines = list(_pages(blocks)), [r"% Needs \usepackage{booktabs,graphicx}"]
-    for number, page in enumerate(pages):
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for number, page in enumerate(_pages(blocks)):
         caption = escaped(exhibit.heading) + " (continued)" * bool(number)
         content = [
-            rf"\sbox0{{\small\setlength{{\tabcolsep}}{{{3 if len(header) > 8 else 6}pt}}%",
+            rf"\sbox0{{\small\setlength{{\tabcolsep}}{{{4 if len(header) > 8 else 6}pt}}%",
             rf"\begin{{tabular}}{{{''.join('r' if cell.number else 'l' for cell in header)}}}",
             r"\toprule",
             *_body(header, page),
@@ -73,7 +73,7 @@ def table(exhibit: Exhibit) -> str:
             rf"\caption{{{caption}}}" + rf"\label{{tab:{exhibit.name}}}" * (not number),
             r"\smallskip",
             *content,
-            *_fitted(exhibit.note if number == len(pages) - 1 else "Continues in the next table."),
+            *_fitted("See the note to the first part." if number else exhibit.note),
             r"\usebox0\par\smallskip\usebox2",
             r"\end{table}",
         ]
@@ -112,7 +112,7 @@ def _pages(blocks: list[Block]) -> Iterator[list[Block]]:
         size = ceil(len(block.rows) / ceil(len(block.rows) / PAGE_ROWS))
         for first in range(0, len(block.rows), size):
             part = replace(block, rows=block.rows[first : first + size])
-            if sum(len(held.rows) for held in (*page, part)) > PAGE_ROWS:
+            if page and sum(len(b.rows) + 3 * bool(b.groups) for b in (*page, part)) > PAGE_ROWS:
                 yield page
                 page = []
             page.append(part)

@@ -1,7 +1,7 @@
 """An exhibit's table as blocks of printed cells, which the formats only have to spell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
 from gkx.report.exhibit import Exhibit
@@ -22,15 +22,16 @@ class Block:
 
     rows: list[list[Cell]]
     title: str = ""
-    groups: Sequence[str] = field(default_factory=tuple)
+    groups: Sequence[str] = ()
 
 
 def arrange(exhibit: Exhibit, *, across: bool, below: bool) -> tuple[list[Cell], list[Block]]:
     """The header and the blocks. A format says whether it can set panels side by side, and
     whether the published numbers go `below` ours."""
     frame = exhibit.frame[: exhibit.shown]
+    headings = {**exhibit.words, **exhibit.headings}
     header = [
-        Cell(exhibit.words.get(name, name), place >= exhibit.keys and kind.is_numeric())
+        Cell(headings.get(name, name), place >= exhibit.keys and kind.is_numeric())
         for place, (name, kind) in enumerate(frame.schema.items())
     ]
     rows = [

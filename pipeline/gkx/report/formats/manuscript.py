@@ -21,7 +21,7 @@ def document(contents: Contents) -> str:
     lines = [
         PREAMBLE,
         rf"\section*{{Empirical asset pricing via machine learning{simulated}}}",
-        rf"\textbf{{{escaped(front.status(contents)[1])}}}",
+        rf"\textbf{{{escaped(front.status(contents)[1])}}}\par\smallskip\noindent",
         escaped(notes.provenance(contents.evaluation)),
         r"{\small",
         *_listed("What is missing", front.lacking(contents)),
@@ -42,5 +42,5 @@ def document(contents: Contents) -> str:
 def _listed(title: str, sentences: Sequence[str]) -> Iterator[str]:
     if sentences:
         yield rf"\subsection*{{{title}}}\begin{{itemize}}\setlength{{\itemsep}}{{0pt}}"
-        yield from (rf"\item {escaped(sentence)}" for sentence in sentences)
+        yield from (rf"\item[--] {escaped(sentence)}" for sentence in sentences)
         yield r"\end{itemize}"
