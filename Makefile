@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint install lock
+.PHONY: demo test test-system lint install lock
 
 demo: $(INSTALLED)
 	$(BIN)/gkx demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+# Needs chromium, pdflatex and pdftotext on the path.
+test-system: $(INSTALLED)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -m system
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """The time and memory of `gkx report`, with an annual and a placebo study and factors.
 
-A report's cost depends on the size of the saved results, and not on how good they are. So each model
+A report's cost depends on the size of the saved results, not on how good they are. So each model
 is fitted once, briefly, and that fit forecasts every test year. Networks keep their ten seeds.
 """
 

@@ -9,6 +9,7 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 import polars as pl
 import pytest
 
+import complete_study
 import gkx
 from support import REAL_DATA, SMALL_MARKET, settings_for
 
@@ -46,3 +47,12 @@ def study(files, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         return gkx.run(**settings_for(files, out=folder / "out"))
+
+
+@pytest.fixture(scope="session")
+def complete(tmp_path_factory):
+    """A study that supports every exhibit, with its input frames. Tests only read it."""
+    folder = tmp_path_factory.mktemp("complete")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        return complete_study.make(folder)

@@ -36,6 +36,7 @@ SMALL_STUDY = {
     "model.gbrt.trees": 6,
     **{f"model.nn{n}.{name}": value for n in range(1, 6) for name, value in NETWORK.items()},
 }
+USUAL = compose().models
 CONTEXT = Context(("a", "b", "c", "d"), seed=(0, 1990))
 
 

@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose
 
 import gkx
 from gkx import fingerprints
-from gkx.models import MODELS
 from gkx.months import month_number
-from support import fit, settings_for
+from support import USUAL, fit, settings_for
 
 
 def test_polars_and_pandas_frames_stand_in_for_files(frames, study):
@@ -45,7 +44,7 @@ def test_forecasts_have_the_documented_columns(study, frames):
     assert windows >= {"forecast_dispersion", "huber_threshold"}
 
 
-@pytest.mark.parametrize("key", MODELS)
+@pytest.mark.parametrize("key", USUAL)
 def test_a_saved_fit_gives_the_saved_forecasts(study, key):
     saved, months = gkx.Study(study.out), range(month_number(1989, 1), month_number(1990, 1))
     forecast = saved.fit(key, 1989).predict(saved.panel.design(months))

@@ -17,6 +17,7 @@ from gkx.report.options import Options
 from gkx.report.stage import ensure_report
 from gkx.study import Study
 from gkx.training import plan, results, tracking, trainer
+from gkx.training.ui import serve
 
 log = logging.getLogger("gkx")
 
@@ -73,7 +74,7 @@ def track(config: Config) -> None:
 
 
 def ui(config: Config) -> None:
-    tracking.serve(config.ui.port)
+    serve(config.ui.port)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gkx import storage
-from gkx.analysis.importance import r2_drops
+from gkx.analysis.importance import product_drops, r2_drops
 from gkx.models import MODELS
 from gkx.models.contract import restore
 from support import CONTEXT, NETWORK, model_settings, problem
@@ -20,7 +20,7 @@ SETTINGS = {
     "nn3": NETWORK,
 }
 pytestmark = pytest.mark.parametrize(
-    "key", [key for key in MODELS if key == "nn3" or not key.startswith("nn")]
+    "key", [key for key in MODELS if key not in ("ols7", "ols15", "nn1", "nn2", "nn4", "nn5")]
 )
 
 
@@ -92,3 +92,23 @@ def test_importance_equals_zeroing_the_data_and_predicting(key):
     found = r2_drops(fit, samples[0], means)
     for kind, drops in expected.items():
         assert_allclose(found[kind], drops, rtol=1e-5, atol=1e-6)
+    products = [drop(mask=(np.arange(12) != n).reshape(3, 4)) for n in range(12)]
+    assert_allclose(product_drops(fit, samples[0]), products, rtol=1e-5, atol=1e-6)
+
+
+def test_sensitivity_equals_numerical_derivatives(key):
+    if key in ("rf", "gbrt"):
+        pytest.skip("trees have no derivative; test_trees.py checks their impurity")
+    samples = problem()
+    fit = train(key, samples).fit
+    if key == "nn3":
+        fit = replace(fit, parameters=fit.parameters.astype(float))
+    # Validation rows lie on no knot, and some beyond the training range.
+    design = samples[1].design
+    design = replace(design, ranks=design.ranks.astype(float) + 1e-3)
+    moved = [
+        [fit.predict(replace(design, ranks=design.ranks + sign * step)) for sign in (1, -1)]
+        for step in 1e-8 * np.eye(4)
+    ]
+    expected = [np.mean(((up - down) / 2e-8) ** 2) for up, down in moved]
+    assert_allclose(fit.sensitivity(design), expected, rtol=1e-4, atol=1e-14)

@@ -122,6 +122,10 @@ def test_a_bootstrapped_tree_equals_scikit_learns_at_every_depth(seed, engine):
         fit = TreeFit.of(samples[0].design, data.edges, [tree.cut(depth)], 0.0)
         drawn = counts > 0
         assert_allclose(fit.predict(samples[0].design)[drawn], reference.predict(x)[drawn])
+        # Deeper down, splits on different features tie.
+        if depth < 3:
+            gains = reference.tree_.compute_feature_importances(normalize=False)
+            assert_allclose(fit.sensitivity(samples[0].design), gains[:12].reshape(3, 4).sum(0))
 
 
 @engines
@@ -147,6 +151,9 @@ def test_squared_boosting_equals_scikit_learns(weighted):
     assert_allclose(tuned.fit.predict(training.design), reference.predict(x), atol=1e-12)
     used = {f % 4 for (tree,) in reference.estimators_ for f in tree.tree_.feature if 0 <= f < 12}
     assert tuned.complexity == len(used)
+    gains = sum(t.tree_.compute_feature_importances(False) for (t,) in reference.estimators_)
+    expected = 0.1**2 * gains[:12].reshape(3, 4).sum(axis=0)
+    assert_allclose(tuned.fit.sensitivity(training.design), expected, rtol=1e-6)
 
 
 def test_huber_boosting_fits_clipped_residuals_and_tunes_the_number_of_trees():

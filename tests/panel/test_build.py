@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from gkx import GkxError
 from gkx.inputs import formats
 from gkx.months import month_number
-from gkx.panel.build import Inputs, build
+from gkx.panel.build import Inputs, Recipe, build
 from gkx.panel.store import Panel
 from support import dense
 
@@ -31,7 +31,7 @@ def panel_of(characteristics, returns, macro_frame=None, lag=0, period=ALWAYS):
     folder = Path(mkdtemp(dir="."))
     tables = pl.DataFrame(characteristics), pl.DataFrame(returns)
     inputs = Inputs.open(*tables, macro() if macro_frame is None else macro_frame)
-    build(inputs, folder, period, lag, key=None)
+    build(inputs, folder, Recipe(period.start, period.stop, lag, 1, 0, 0), key=None)
     return Panel(folder)
 
 
@@ -169,3 +169,12 @@ def test_the_order_of_a_file_of_many_batches_makes_no_difference(frames, order, 
 def test_repeated_rows_may_spell_a_missing_value_differently():
     rows = {"permno": [1, 1, 1, 2], "DATE": [199003] * 4, "bm": [None, np.nan, np.inf, 1.0]}
     assert panel_of(rows, RETURNS).missing(ALWAYS).tolist() == [[True], [False]]
+
+
+@pytest.mark.parametrize(
+    ("column", "codes"),
+    [("EXCHCD", [1, 3, 3, 1]), ("exchcd", [31.0, None, 2, 1]), ("PrimaryExch", list("NQQN"))],
+)
+def test_the_exchange_is_that_of_the_month_before(column, codes):
+    returns = RETURNS | {column: pl.Series(codes, strict=False)}
+    assert panel_of(CHARACTERISTICS, returns).rows["nyse"].to_list() == [False, False, True, False]

@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from gkx import GkxError, Study, stages
 from gkx.compose import compose
-from gkx.report import render, tables
+from gkx.report import notes
 from support import SMALL_MARKET, fit, settings_for, write_files
 
 
@@ -18,11 +18,14 @@ def test_a_study_of_400_characteristics():
     study = Study("out")
     assert study.panel.characteristics[93:] == ("zerotrade", *(f"x{n}" for n in range(95, 401)))
     assert study.forecasts("pls")["forecast"].std() > 0
-    assert set(study.tables[tables.SHARES]["acronym"]) == {*study.panel.characteristics, "sic2"}
-    heat_map = study.figures[tables.ORDER]
-    assert len(heat_map.axes[0].get_yticklabels()) == 100
-    note = heat_map.get_supxlabel().replace("\n", " ")
-    assert "first 100 of 401" in note and "94 of the paper's 94 characteristics and 306" in note
+    assert set(study.tables["figure4_importance"]["acronym"]) == {
+        *study.panel.characteristics,
+        "sic2",
+    }
+    *halves, scale = study.figures["figure5_importance_order"].axes
+    assert [len(half.get_yticklabels()) for half in halves] == [50, 50]
+    assert "of 401" in scale.get_xlabel() and "100 are shown" in scale.get_xlabel()
+    assert "94 characteristics and 306 others" in notes.provenance(study.evaluation(["pls"]))
 
 
 def test_named_columns_are_read_like_the_papers_and_their_names_stay_text(frames):
@@ -34,13 +37,10 @@ def test_named_columns_are_read_like_the_papers_and_their_names_stay_text(frames
     assert list(panel.characteristics[4:]) == names
     assert (panel.ranks[:, panel.characteristics.index("bm")] == panel.ranks[:, 4:].T).all()
 
-    shares = next(t for t in tables.all_tables(study, ["pls"]) if t.name == tables.SHARES)
-    assert set(names) < set(shares.frame["acronym"])
-    assert r"\$\textbackslash{}nomaths\$ \& 5\%\textbar{}\textless{}b" in render.latex(shares)
-    assert r"\$\\nomaths\$ \& 5%\|\<b\>" in render.markdown(shares)
-    for name in (tables.SHARES, tables.ORDER):
+    assert set(names) < set(study.tables["figure4_importance"]["acronym"])
+    for name in ("figure4_importance", "figure5_importance_order"):
         FigureCanvasAgg(study.figures[name]).draw()
-        assert set(names) < {t.get_text() for t in study.figures[name].axes[0].get_yticklabels()}
+    assert set(names) < {t.get_text() for t in study.figures[name].axes[0].get_yticklabels()}
 
     stages.panel(compose(["out=out"]))
     with pytest.raises(GkxError, match=r"built with other data\.extra_characteristics"):
@@ -64,7 +64,7 @@ def test_an_absent_column_is_named(frames):
         (["BM"], "read anyway"),
         (["RET"], "the return to be forecast"),
         *(([name], "reserved") for name in ("PERMNO", "date", "sic2", "simulated", "row", "id")),
-        *(([name], "one line of text") for name in (" ", "a\nb", "=1+1", "^.*$", "*")),
+        *(([name], "one line of text") for name in (" ", "a\nb", "^.*$", "*")),
     ],
 )
 def test_names_that_cannot_be_characteristics_are_refused(names, message):

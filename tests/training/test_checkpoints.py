@@ -8,8 +8,8 @@ import pytest
 from filelock import FileLock
 
 from gkx import GkxError, Study
-from gkx.models import MODELS, Model
-from support import GKX, ROOT, arguments_for, fit, shell, snapshot, write_files
+from gkx.models import Model
+from support import GKX, ROOT, USUAL, arguments_for, fit, shell, snapshot, write_files
 
 CHEAP = ["mean", "pls"]
 
@@ -39,7 +39,7 @@ def test_a_killed_run_resumes_to_the_same_result(files, study):
 
     shell(*command)
     assert snapshot("out/checkpoints/glm") == kept
-    for key in MODELS:
+    for key in USUAL:
         assert Study("out").forecasts(key).equals(study.forecasts(key)), key
         assert Study("out").importance(key).equals(study.importance(key)), key
 

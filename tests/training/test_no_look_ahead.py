@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from gkx.models import MODELS
-from support import fit, write_files
+from support import USUAL, fit, write_files
 
 
 @pytest.mark.parametrize("month", [198801, 198906])
@@ -31,9 +30,9 @@ def test_every_model(month, study, frames):
     macro = scramble(macro, pl.col("yyyymm") >= month, macro.drop("yyyymm", "simulated").columns)
     changed = fit(write_files({"characteristics": stocks, "returns": returns, "macro": macro}))
 
-    assert changed.models == list(MODELS)
+    assert changed.models == list(USUAL)
     known = pl.col("month").dt.strftime("%Y%m").cast(int) <= month
-    for key in MODELS:
+    for key in USUAL:
         before, after = (s.forecasts(key).filter(known) for s in (study, changed))
         assert len(before) > 50 and before.select("id", "month").equals(after.select("id", "month"))
         # A row's place in its month can move float32's last digit.

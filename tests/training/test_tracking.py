@@ -12,10 +12,11 @@ import pytest
 from mlflow import MlflowClient
 
 import gkx
+import literal
 from gkx.cli import main
-from gkx.models import MODELS, components
+from gkx.models import components
 from gkx.training import tracking
-from support import GKX, arguments_for, fit, settings_for
+from support import GKX, USUAL, arguments_for, fit, settings_for
 
 
 def runs_in(database):
@@ -25,10 +26,10 @@ def runs_in(database):
 
 def test_each_model_has_a_run_with_its_settings_metrics_and_artifacts(study):
     client, runs = runs_in(study.out.parent / "mlflow.db")
-    assert sorted(run.data.tags["model"] for run in runs) == sorted(MODELS)
+    assert sorted(run.data.tags["model"] for run in runs) == sorted(USUAL)
     assert {run.info.status for run in runs} == {"FINISHED"}
     (run,) = (run for run in runs if run.data.tags["model"] == "gbrt")
-    assert run.info.run_name == "GBRT+H (simulated)"
+    assert run.info.run_name == "GBRT+H in out (simulated)"
     assert run.data.params.items() >= {"trees": "6", "split.validation_years": "2"}.items()
     assert run.data.tags["data_fingerprint"] == study.panel.fingerprint
     assert run.data.tags["code_fingerprint"] == study.manifests["gbrt"]["code_fingerprint"]
@@ -46,7 +47,29 @@ def test_each_model_has_a_run_with_its_settings_metrics_and_artifacts(study):
     assert run.data.metrics["complexity"] == study.windows("gbrt")["complexity"].mean()
     assert run.data.metrics["fit_seconds"] > 0
     artifacts = {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
-    assert artifacts == {"model.json", "windows.csv", "importance.csv"}
+    assert artifacts == {
+        "model.json",
+        "windows.csv",
+        "importance.csv",
+        "deciles.csv",
+        "overview.png",
+    }
+    frame = literal.forecasts(study, "gbrt")
+    for weighting in ("vw", "ew"):
+        expected = literal.sharpe(literal.long_short(frame, weighting))
+        assert run.data.metrics[f"sharpe_{weighting}"] == pytest.approx(expected)
+
+
+def test_a_run_from_an_earlier_release_gains_the_new_metrics(files, monkeypatch):
+    study, metrics = fit(files, models=["ols"]), tracking._metrics
+    with monkeypatch.context() as patch:
+        patch.setattr(tracking, "EDITION", {})
+        patch.setattr(tracking, "_metrics", lambda *a: (m for m in metrics(*a) if "r2" in m[0]))
+        assert tracking.track(study, ["ols"]) == 1
+    assert tracking.track(study, ["ols"]) == 0
+    client, (run,) = runs_in("mlflow.db")
+    assert "sharpe_vw" in run.data.metrics
+    assert len(client.get_metric_history(run.info.run_id, "yearly_r2")) == 2
 
 
 def test_logging_again_adds_only_what_is_new(files, monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -50,11 +51,13 @@ def spans(months: pl.Series) -> Iterator[tuple[int, slice]]:
         first += size
 
 
-def breakpoint_of(column: str, quantile: float) -> pl.Expr:
+def breakpoint_of(
+    column: str, quantile: float, method: Literal["linear", "lower"] = "linear"
+) -> pl.Expr:
     """The month's quantile over the stocks with `nyse` true; over all in a month without any."""
     value = pl.col(column)
-    on_nyse = value.filter("nyse").quantile(quantile, "linear")
-    return pl.coalesce(on_nyse, value.quantile(quantile, "linear")).over("month")
+    on_nyse = value.filter("nyse").quantile(quantile, method)
+    return pl.coalesce(on_nyse, value.quantile(quantile, method)).over("month")
 
 
 def size_groups(count: int = SIZE_GROUP) -> dict[str, pl.Expr]:

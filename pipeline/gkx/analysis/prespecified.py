@@ -102,11 +102,10 @@ def _members(rows: pl.DataFrame) -> np.ndarray:
     )
     members = [cap.rank("ordinal").over("month") + INDEX_STOCKS > cap.count().over("month")]
     for sort in SORTS.values():
-        name = sort.characteristic
-        low, high = (
-            pl.col(name) <= breakpoint_of(name, 0.3),
-            pl.col(name) > breakpoint_of(name, 0.7),
-        )
+        # A breakpoint is a stock's own value, so ranks divide the stocks as raw values would.
+        value = pl.col(sort.characteristic)
+        lower, upper = (breakpoint_of(sort.characteristic, q, "lower") for q in (0.3, 0.7))
+        low, high = value <= lower, value > upper
         sides = *((high, low) if sort.long_in_high else (low, high)), ~low & ~high
         members += [size & side for size in (pl.col("big"), ~pl.col("big")) for side in sides]
     columns = (member.fill_null(False).alias(str(n)) for n, member in enumerate(members))

@@ -2,12 +2,11 @@
 
 import logging
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -52,32 +51,12 @@ def track(study: Study, keys: Sequence[str]) -> int:
     records = [study.manifests[key] for key in keys if key in study.manifests]
     records += [study.failures[key] for key in keys if key in study.failures]
     advice = f"The results in {study.out} are whole; `gkx track` with the same out= logs them."
-    with _connected(advice) as (client, experiment):
+    with connected(advice) as (client, experiment):
         return sum(_log(client, experiment, study, record) for record in records)
 
 
-def serve(port: int) -> NoReturn:
-    """Become the MLflow UI, on loopback."""
-    uri = tracking_uri()
-    if uri.startswith("http"):
-        raise GkxError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that.")
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not Path(DATABASE).exists():
-        raise GkxError(
-            f"There is no {DATABASE} in this folder. Run `gkx ui` where you ran your studies, "
-            "or try `gkx demo` first."
-        )
-    with _connected("") as (_, experiment):
-        # Any other address opens on MLflow's view for language models.
-        page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
-    log.info("Open http://127.0.0.1:%d/%s\nCtrl-C stops the server.", port, page)
-    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    os.execve(sys.executable, command, os.environ | quiet)
-
-
 @contextmanager
-def _connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
+def connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
     """A client and our experiment's id. `advice` ends the message if MLflow fails."""
     os.environ.update(ENVIRONMENT)
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")

@@ -22,7 +22,7 @@ def r2_bars(exhibit: Exhibit) -> Figure:
         for shift, side, (_, colour, name) in zip((-0.2, 0.2), values, sides, strict=False):
             axes.barh(places + shift, np.maximum(side, floor), 0.4, color=colour, label=name)
             cut = places[side < floor] + shift
-            axes.plot(np.full(len(cut), floor), cut, "<", color=colour, ms=6, clip_on=False)
+            axes.plot(np.full(len(cut), floor), cut, "<", color=colour, ms=6)
             for place, value in zip(places + shift, side, strict=True):
                 text = "" if np.isnan(value) else f" {value:z.2f}".replace("-", "−")
                 axes.text(

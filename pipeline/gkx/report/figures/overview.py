@@ -16,9 +16,6 @@ def overview(evaluation: Evaluation, key: str) -> Figure:
         monthly, position = evaluation.horizon == 1, evaluation.position(key)
         stamp = ", ".join(filter(None, (evaluation.labels[key], notes.stamp(evaluation))))
         figure, (yearly, importance, *rest) = panels(stamp, 2 + monthly, columns=3, height=2.0)
-        # Placed by hand: there is a figure for every run, and a layout engine doubles its cost.
-        figure.set_layout_engine("none")
-        figure.subplots_adjust(0.07, 0.12, 0.98, 0.84, wspace=0.45)
         r2 = np.array([evaluation.measures("all", [year])["r2"] for year in evaluation.years])
         for style, series, name in zip(LINES, (position, -1), ("Model", "Mean"), strict=False):
             yearly.plot(evaluation.years, r2[:, series], label=name, marker=".", **style)
