@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gkx.dvc_stages import SIMULATED
 from support import ROOT, arguments_for, shell, snapshot
 
 TRACKED = ["conf", "pipeline", "dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", ".gitignore"]
@@ -47,6 +48,15 @@ def test_the_pipeline_reruns_only_what_changed(files, study, monkeypatch, tmp_pa
     assert difference["pls.r2"]["old"] == metrics["pls"]["r2"] and "ols.r2" not in difference
     plots = json.loads(shell("dvc", "plots", "show", "--json"))
     assert len(plots["data"]) == 5 and not plots.get("errors")
+
+    Path("my factors").mkdir()
+    stages = Path("dvc.yaml")
+    stages.write_text(stages.read_text().replace(f"factors: {SIMULATED}", "factors: my factors"))
+    Path("my factors/mom.csv").write_text(",Mom\n198801,1.5\n")
+    assert stages_run("repro") == {"configure", "report"}
+    Path("my factors/mom.csv").write_text(",Mom\n198801,2.5\n")
+    assert stages_run("repro") == {"report"}
+    assert json.loads(Path("results/dvc/report.json").read_text())["factors"]["Mom"] == [0.025]
 
     returns = Path("data/returns.csv")
     lines = returns.read_text().splitlines(keepends=True)

@@ -11,7 +11,7 @@ VERBS = {
     "run": "panel, fit, report and track in turn, skipping finished work",
     "panel": "read, align and rank the input files",
     "fit": "fit the models on expanding windows",
-    "report": "write tables and figures from the saved results",
+    "report": "write tables, figures, report.html and paper.tex from the saved results",
     "track": "log the saved results to MLflow",
     "ui": "open the MLflow UI on 127.0.0.1",
 }
@@ -28,11 +28,14 @@ main settings:
   data.characteristics=FILE   the authors' datashare.csv, zipped or not
   data.returns=FILE           CRSP monthly returns
   data.macro=FILE             the Welch-Goyal predictors
+  'data.factors=[FILE,FILE]'  Ken French's five factors and momentum, for alphas
   data=gkx|simulated          the source (gkx)
   experiment=paper|quick|demo the grids (paper)
   'models=[ols3,rf]'          from mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1 to nn5 (all)
+                              and, on request, ols7 and ols15
   model.KEY.SETTING=VALUE     such as model.rf.trees=100 or 'model.gbrt.depth=[1,2,3]'
   split.first_test_year=1987  also split.start, split.last_test_year, split.validation_years
+  horizon=12, data.placebos=5 a second study, to name as report.annual or report.placebo
   device=auto|cpu|cuda        where networks and trees are fitted (auto)
   seed=0
   out=FOLDER                  the study's folder (results/SOURCE-EXPERIMENT)

@@ -4,6 +4,7 @@ Rows are sorted by month. Within a month those with a return come first, so that
 of rows per month in the mapped file and needs no copy.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -60,13 +61,15 @@ class Panel:
         packed = self._mapped("missing")[self._row_span(months)]
         return np.unpackbits(packed, axis=1, count=len(self.characteristics)).astype(bool)
 
-    def column(self, name: str, months: range) -> pl.Series:
-        """One characteristic's ranks in `design(months)`, null where it was missing."""
-        span, (byte, bit) = self._row_span(months), divmod(self.characteristics.index(name), 8)
-        missing = self._mapped("missing")[span, byte] & (128 >> bit)
-        return pl.Series(
-            name, np.where(missing, np.nan, self.ranks[span, 8 * byte + bit])
-        ).fill_nan(None)
+    def columns(self, names: Sequence[str], months: range) -> pl.DataFrame:
+        """Some characteristics' ranks in `design(months)`, null where they were missing."""
+        wanted, parts = [self.characteristics.index(name) for name in names], []
+        # Mapped anew for each year, so that the whole file never counts towards memory at once.
+        for first in months[::12]:
+            year = range(first, min(first + 12, months.stop))
+            ranks = self._mapped("ranks")[self._row_span(year), wanted]
+            parts.append(np.where(self.missing(year)[:, wanted], np.nan, ranks))
+        return pl.DataFrame(dict(zip(names, np.concatenate(parts).T, strict=True))).fill_nan(None)
 
     def between(self, months: range) -> pl.DataFrame:
         """The rows of `self.months` in a range of month numbers."""

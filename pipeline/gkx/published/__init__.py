@@ -11,6 +11,12 @@ SPLIT = {
     "last_test_year": 2016,
     "validation_years": 12,
 }
+_SWAPPED = "As printed: NN3 and NN5 seem swapped between the paper's Tables 7 and A.9."
+MISPRINTS = {
+    "table7_deciles_vw": _SWAPPED,
+    "tableA9_deciles_ew": _SWAPPED,
+    "tableA7_implied_sharpe_gain": "As printed: 0.9 for RMW under NN1 seems to mean 0.09.",
+}
 
 
 def has(name: str) -> bool:

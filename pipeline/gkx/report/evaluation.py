@@ -89,13 +89,10 @@ class Evaluation:
     def portfolios(self) -> prespecified.Portfolios:
         panel = self.study.panel
         months = range(self.test.start - performance.VARIANCE_MONTHS, self.test.stop)
-        names = [sort.characteristic for sort in prespecified.SORTS.values()]
-        rows = self._panel_rows(months).with_columns(
-            panel.column(name, months)
-            if name in self.sortable
-            else pl.lit(None, pl.Float64).alias(name)
-            for name in names
-        )
+        names = {sort.characteristic for sort in prespecified.SORTS.values()}
+        known = panel.columns([name for name in self.sortable if name in names], months)
+        unknown = dict.fromkeys(names - set(known.columns), pl.lit(None, pl.Float32))
+        rows = self._panel_rows(months).with_columns(*known, **unknown)
         if panel.description.get("agr_negated"):
             rows = rows.with_columns(-pl.col("agr"))
         return prespecified.form(rows.sort("month", "id"), self.forecasts)
@@ -115,7 +112,9 @@ class Evaluation:
     def saved(self, key: str) -> pl.DataFrame:
         """A model's forecasts by month number and id."""
         forecasts = self.study.forecasts(key).with_columns(month=month_of(pl.col("month")))
-        return forecasts.sort("month", "id")
+        month, stock = pl.col("month").diff(), pl.col("id").diff()
+        in_order = forecasts.select(((month > 0) | ((month == 0) & (stock > 0))).all()).item()
+        return forecasts if in_order else forecasts.sort("month", "id")
 
     def measures(self, group: str, years: Sequence[int] | None = None) -> dict[str, np.ndarray]:
         """Each series' headline figures for a group of stocks, in these years or all. Sharpe ratios

@@ -69,7 +69,7 @@ def _exhibit(evaluation: Evaluation, values: np.ndarray, note: str) -> Exhibit:
         g: s.characteristic for g, s in SORTS.items() if s.characteristic not in panel.observed
     }
     gaps = [
-        f"The sorts on {' and '.join(absent)}, and their factors, need "
+        f"The sorts on {', '.join(absent)}, and their factors, need "
         f"{', '.join(absent.values())} in data.characteristics."
     ] * bool(absent)
     if "agr" in panel.observed and "agr" not in evaluation.sortable:

@@ -31,7 +31,7 @@ def complexity(exhibit: Exhibit, measures: Mapping[str, str]) -> Figure:
 def leaders(exhibit: Exhibit) -> Figure:
     """Each model's largest shares, as bars."""
     labels, count = exhibit.columns, min(LEADERS, len(exhibit.frame))
-    figure, grid = panels(exhibit.stamp, len(labels), columns=4, height=0.5 + 0.095 * count)
+    figure, grid = panels(exhibit.stamp, len(labels), columns=4, height=0.4 + 0.088 * count)
     for label, axes in zip(labels, grid, strict=True):
         bars(axes, exhibit.frame[:, 0], exhibit.frame[label], count)
         axes.set_title(label)
@@ -66,6 +66,7 @@ def heat_map(exhibit: Exhibit, within: str = "model", marked: Collection[str] = 
     halves = 1 + (len(shown) > HEAT_MAP_ROWS // 2)
     rows = ceil(len(shown) / halves)
     figure, grid = panels(exhibit.stamp, halves, halves, height=0.9 + ROW * max(rows, 10))
+    figure.set_layout_engine("constrained", wspace=0.06)
     step = ceil(len(exhibit.columns) * halves / 36)
     for first, axes in zip(range(0, len(shown), rows), grid, strict=True):
         part = np.s_[first : first + rows]

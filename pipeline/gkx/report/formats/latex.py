@@ -100,7 +100,7 @@ def _fitted(note: str) -> list[str]:
     return [
         rf"\sbox2{{\parbox[b]{{\linewidth}}{{\scriptsize {escaped(note)}\par}}}}",
         r"\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi",
-        r"\edef\gkxroom{\the\dimexpr\textheight-\ht2-6\baselineskip}",
+        r"\edef\gkxroom{\the\dimexpr\textheight-\ht2-4.5\baselineskip}",
         r"\ifdim\dimexpr\ht0+\dp0>\gkxroom\sbox0{\resizebox*{!}{\gkxroom}{\usebox0}}\fi",
     ]
 

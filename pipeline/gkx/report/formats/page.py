@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
+from gkx import published
 from gkx.report import doubts, front, notes
 from gkx.report.catalogue import PARTS
 from gkx.report.contents import Contents
@@ -30,6 +31,7 @@ def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
             for part, entries in PARTS.items()
         },
         pictures={name: b64encode(picture).decode() for name, picture in pictures.items()},
+        misprints=published.MISPRINTS,
         label=front.label,
         arrange=arrange,
     )
