@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/gkx demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 # Needs chromium, pdflatex and pdftotext on the path.
 test-system: $(INSTALLED)

@@ -14,6 +14,14 @@ import gkx
 from support import REAL_DATA, SMALL_MARKET, settings_for
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes every test of the `complete` study, so that it is built once."""
+    for item in items:
+        if "complete" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("complete"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("realdata") and not REAL_DATA.is_dir():
         pytest.skip("the real files are absent")

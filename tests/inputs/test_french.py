@@ -50,6 +50,7 @@ def as_sheet():
         lambda: saved(WHOLE),
         lambda: zipped(WHOLE),
         lambda: saved(MONTHS),
+        lambda: saved(MONTHS.replace("\r", ",\r")),
         lambda: saved(f"{MONTHS}\r\n{YEARS}"),
         lambda: saved(WHOLE.replace(",", ";").replace(".", ",")),
         lambda: through_pandas(1),

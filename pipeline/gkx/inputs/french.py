@@ -9,7 +9,7 @@ from gkx.inputs.duplicates import collapse
 from gkx.inputs.table import Source, Table
 
 FACTORS = {
-    "Mkt-RF": ["mkt-rf", "mkt.rf", "mkt_rf", "mktrf"],
+    "Mkt-RF": ["mkt-rf", "mkt.rf", "mkt_rf", "mkt rf", "mktrf"],
     "SMB": ["smb"],
     "HML": ["hml"],
     "RMW": ["rmw"],
@@ -18,7 +18,7 @@ FACTORS = {
 }
 MISSING_NUMBERS = [-99.99, -999.0]
 # The dates have no heading, for which pandas, R and Polars each put a name of their own.
-_DATE = ["date", "dateff", "yyyymm", "month", "", "unnamed: 0", "x", "...1"]
+_DATE = ["date", "yyyymm", "month", "dateff", "", "unnamed: 0", "x", "...1"]
 # Below the months come a title, a row for each year and the copyright.
 _FOOTER = r"(?i)annual|january-december|copyright|^\s*\d{4}(\.0*)?\s*$"
 

@@ -53,7 +53,7 @@ class Table:
         self.columns = list(self._positions)
         self._numeric = [column for column in self.columns if column not in ("date", *text)]
         for position in self._positions.values():
-            if names.count(names[position]) > 1:
+            if names[position] and names.count(names[position]) > 1:
                 raise GkxError(f"{self.name} has two columns named {names[position]}. Keep one.")
 
     def batches(self) -> Iterator[pl.DataFrame]:
@@ -90,8 +90,9 @@ class Table:
         return frame.with_columns(month=month).drop("date")
 
     def heading(self, column: str) -> str:
-        """A column's name in the file."""
-        return self._header.names[self._positions[column]].strip()
+        """A column's name in the file, or its number if it has none."""
+        position = self._positions[column]
+        return self._header.names[position].strip() or str(position + 1)
 
     def fault(self, row: int, column: str, problem: str) -> GkxError:
         return GkxError(f"{self.name}, row {row}, column {self.heading(column)}: {problem}")
@@ -110,7 +111,7 @@ class Table:
             closest = max(closest, names, key=lambda seen: len(_positions(seen, required)))
         found = _positions(closest, required)
         absent = ", ".join(
-            " or ".join(names) for key, names in required.items() if key not in found
+            " or ".join(names[:3]) for key, names in required.items() if key not in found
         )
         if not found:
             raise GkxError(
@@ -123,15 +124,12 @@ class Table:
         )
 
     def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
-        numeric, batch = (
-            self._numeric,
-            batch.with_columns(pl.exclude("row", *self._numeric).cast(pl.String)),
-        )
+        numeric = self._numeric
+        batch = batch.with_columns(pl.exclude("row", *numeric).cast(pl.String))
         if self._skip:
-            heading = pl.col(numeric[0]).cast(pl.String).str.strip_chars() == self.heading(
-                numeric[0]
-            )
-            batch = batch.remove(pl.col("date").str.contains(self._skip) | heading)
+            cell = pl.col(numeric[0]).cast(pl.String).str.strip_chars().str.to_lowercase()
+            header = cell == normalised(self.heading(numeric[0]))
+            batch = batch.remove(pl.col("date").str.contains(self._skip) | header)
         kinds = dict(zip(batch.columns, batch.dtypes, strict=True))
         loose = [name for name in numeric if kinds[name] != pl.Float64 or self._mark != "."]
         parsed = batch.with_columns(
