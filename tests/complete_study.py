@@ -43,8 +43,8 @@ def make(folder):
         "importance.product_rows": 1000,
         "report.bootstrap": 200,
     }
-    fit(data, **common, models=["ols3", "pls"], horizon=12, out="annual")
-    fit(data | {"placebos": 5}, **common, models=["ols3", "pls"], out="placebo")
+    fit(data, **common, horizon=12, out="annual")
+    fit(data | {"placebos": 5}, **common, out="placebo")
     fit(data, **common, models=list(MODELS), out=folder / "out")
     seconds = {"report.annual": "annual", "report.placebo": "placebo"}
     stages.report(compose(values=settings_for({"factors": factors}, **common, **seconds)))

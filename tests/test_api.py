@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 from datetime import date
 from pathlib import Path
@@ -50,6 +51,13 @@ def test_a_saved_fit_gives_the_saved_forecasts(study, key):
     forecast = saved.fit(key, 1989).predict(saved.panel.design(months))
     rows = saved.panel.rows_between(months).with_columns(forecast=forecast).sort("month", "id")
     assert_allclose(rows["forecast"], saved.forecasts(key).tail(len(rows))["forecast"], rtol=1e-12)
+
+
+def test_a_study_and_its_tables_can_go_to_another_process(study):
+    name = "table1_monthly_r2"
+    expected = study.tables[name]
+    copy, tables = pickle.loads(pickle.dumps((study, study.tables)))
+    assert copy.tables[name].equals(expected) and tables[name].equals(expected)
 
 
 def test_mistakes_raise_one_kind_of_error(study):

@@ -48,6 +48,8 @@ def test_the_stages_one_by_one_equal_a_run(files, study, capsys):
         ("experiment=fast", "Choose from demo, paper, quick"),
         ("--out", "name=value"),
         ("horizon=0", "horizon must be at least 1"),
+        ("horizon=12", "give the study with horizon=12 its own out="),
+        ("data.placebos=5", "holds a study with data.placebos=0"),
         ("models=[ols7]", "OLS-7 needs acc, roaq, agr, egr"),
         ("report.characteristics=[mom12]", "Did you mean mom12m"),
         ("data.factors=ff.csv", "there is no file ff.csv"),

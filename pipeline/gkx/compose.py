@@ -58,7 +58,7 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
         if key in GROUPS:
             groups[key] = text
         elif key in PATHS:
-            literal[key] = _unquoted(text)
+            literal[key] = None if text == "null" and key != "out" else _unquoted(text)
         elif key in PATH_LISTS:
             literal[key] = _paths(text)
         else:

@@ -105,7 +105,8 @@ class Report(Checked):
     characteristics: tuple[str, ...] | None
 
     def __post_init__(self) -> None:
-        self.require("costs", 0, 10_000)
+        if self.costs:
+            self.require("costs", 0, 10_000)
         self.require("subperiods", 1700, 2999)
         self.require("bootstrap", 100, 100_000)
         if self.characteristics is not None and not 1 <= len(self.characteristics) <= 6:

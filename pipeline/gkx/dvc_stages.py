@@ -74,7 +74,7 @@ def run_stage(stage: str, out: str, *arguments: str) -> None:
     del content["panel"], content["code"]
     config = Config.of(content)
     if stage == "panel":
-        return stages.panel(config, for_fitting=True)
+        return stages.panel(config, in_dvc=True)
     if arguments:
         config = replace(config, models=arguments, report=replace(config.report, models=None))
     if isinstance(config.data, Files):

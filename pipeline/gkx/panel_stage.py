@@ -76,6 +76,22 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
     return Panel(folder)
 
 
+def require_same_kind(config: Config) -> None:
+    """A second study that is given the first one's folder would replace its results."""
+    if (
+        not any(config.folder.glob("fits/*/model.json"))
+        or not (config.folder / "panel" / DESCRIPTION).is_file()
+    ):
+        return
+    facts = Panel(config.folder / "panel").description
+    for setting, value in (("horizon", config.horizon), ("data.placebos", config.data.placebos)):
+        if (held := facts[setting.removeprefix("data.")]) != value:
+            raise GkxError(
+                f"{config.folder} holds a study with {setting}={held}. Give that value, or give "
+                f"the study with {setting}={value} its own out=."
+            )
+
+
 def _recipe(config: Config) -> Recipe:
     period, data = config.split.period, config.data
     seed = config.seed if data.placebos else 0
@@ -145,9 +161,10 @@ def _describe(built: Panel) -> None:
         "months_without_return": "months have no return at all",
         "rows_outside_returns": "rows before the first return or after the last are left out",
     }
+    span = f"{built.horizon}-month return" if built.horizon > 1 else "return"
     for name, remark in remarks.items():
         if facts[name]:
-            log.info("  %s %s.", f"{facts[name]:,}", remark)
+            log.info("  %s %s.", f"{facts[name]:,}", remark.replace("no return", f"no {span}"))
     if facts["empty"]:
         log.info("  Without a single value: %s.", ", ".join(facts["empty"]))
     if facts["absent"] and not built.simulated:

@@ -12,7 +12,7 @@ from gkx.compose import compose, flatten
 from gkx.config import Config
 from gkx.errors import GkxError
 from gkx.inputs.table import Source
-from gkx.panel_stage import Frames, ensure_panel
+from gkx.panel_stage import Frames, ensure_panel, require_same_kind
 from gkx.report.options import Options
 from gkx.report.stage import ensure_report
 from gkx.study import Study
@@ -46,9 +46,12 @@ def run(
     return study
 
 
-def panel(config: Config, *, for_fitting: bool = False) -> None:
+def panel(config: Config, *, in_dvc: bool = False) -> None:
+    """Under DVC the fits follow, and whatever they replace is in its cache."""
     with _exclusive(config.folder):
-        ensure_panel(config, {}, for_fitting=for_fitting)
+        if not in_dvc:
+            require_same_kind(config)
+        ensure_panel(config, {}, for_fitting=in_dvc)
 
 
 def fit(config: Config) -> None:
@@ -91,6 +94,7 @@ def _exclusive(out: Path) -> Iterator[None]:
 def _fit(config: Config, frames: Frames) -> dict[str, str]:
     fingerprints.require_unchanged_code()
     plan.check_settings(config)
+    require_same_kind(config)
     built, out = ensure_panel(config, frames, for_fitting=True), config.folder
     jobs = plan.jobs(config, built, defaults=_defaults(config))
     saved = Study(out).manifests

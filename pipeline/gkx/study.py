@@ -58,6 +58,11 @@ class Study:
         data = "simulated data" if self.simulated else "real data"
         return f"<Study {str(self.out)!r}: {data}, models {', '.join(self.models) or 'none'}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what has been computed, which another process can compute again."""
+        computed = ("tables", "figures", "_contents")
+        return {k: v for k, v in vars(self).items() if k not in computed} | {"_evaluations": {}}
+
     @property
     def models(self) -> list[str]:
         return list(self.manifests)
@@ -129,7 +134,7 @@ class Study:
         return {key: found for key, found in years.items() if found}
 
     def evaluation(self, keys: Sequence[str]) -> "Evaluation":
-        """The statistics of these models, which the report and MLflow share."""
+        """The statistics of these models, which the report and MLflow share. For gkx's own use."""
         from gkx.report.evaluation import Evaluation
 
         if not keys:

@@ -66,6 +66,11 @@ def test_a_timing_weight_uses_no_return_of_its_own_month_or_later():
     assert gain.item() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_forecast_that_explains_nothing_implies_no_gain(sign):
+    assert performance.implied_gain(sign * np.array([0.1, 0.3]), np.array(0.0)) == pytest.approx(0)
+
+
 def test_the_index_is_the_500_largest_stocks():
     caps, returns = np.random.default_rng(0).random((2, 700))
     unknown = {

@@ -70,6 +70,7 @@ def test_smb_comes_from_the_file_of_five_factors_in_either_order():
     five = saved(",Mkt-RF,SMB,HML,RMW,CMA,RF\n199002,0.5,4,3,2,1,0.5\n", "five.csv")
     for sources in ([five, saved(WHOLE)], [saved(WHOLE), five], [Path()]):
         assert french.read(sources)["SMB"].drop_nulls().to_list() == [0.04]
+        assert french.read(sources)["Mkt-RF"].count() == 2
 
 
 @pytest.mark.parametrize(
@@ -89,8 +90,8 @@ def test_other_files_are_refused(text, message):
 @pytest.mark.realdata
 def test_the_real_files_equal_a_plain_reading():
     folder = REAL_DATA / "ken_french"
-    found = french.read([folder]).to_pandas().set_index("month")
-    assert set(found.columns) == set(french.FACTORS)
+    found = french.read(list(folder.glob("*.zip"))).to_pandas().set_index("month")
+    assert set(found.columns) == set(french.FACTORS) == set(french.read([folder]).columns[1:])
     for path in folder.glob("*.zip"):
         with zipfile.ZipFile(path) as archive:
             lines = [

@@ -260,7 +260,7 @@ def test_pre_specified_portfolios(table, saved, stocks):
     returns = history.loc[forecasts.index]
     r2, monthly = literal.r2(returns, forecasts), returns.mean() / returns.std()
     assert table("table5_portfolio_r2", 2)["NN3"].to_dict() == pytest.approx(r2.to_dict())
-    implied = 12**0.5 * (((monthly**2 + r2 / 100) / (1 - r2 / 100)) ** 0.5 - monthly)[r2 >= 0]
+    implied = 12**0.5 * (((monthly**2 + r2 / 100) / (1 - r2 / 100)) ** 0.5 - monthly.abs())[r2 >= 0]
     assert len(implied) and table("tableA7_implied_sharpe_gain", 2)[
         "NN3"
     ].dropna().to_dict() == pytest.approx(implied.to_dict())

@@ -44,6 +44,7 @@ def test_a_complete_study_has_every_exhibit_in_the_published_layout(complete):
     study = complete.study
     assert study.missing == {} and "Complete report" in (study.out / "report.html").read_text()
     assert {*study.tables, *study.figures} == set(ENTRIES) - {"horizon_r2"}
+    assert "In the annual study: NN1: epochs ran up" in (study.out / "report.html").read_text()
     manuscript = (study.out / "paper.tex").read_text()
     for name, frame in study.tables.items():
         written = pl.read_csv(study.out / "tables" / f"{name}.csv", schema_overrides=frame.schema)
@@ -115,7 +116,7 @@ def test_what_to_distrust(frames):
         "usual number of returns: 1988-05",
         "PCR did not converge in 2 of 2",
         "NN1 has seeds with a flat forecast in 2 of 2",
-        "PLS gives all stocks one forecast in 2 of 2",
+        "an H-L return of zero: PLS in 23",
         "PCR: components=2, the top of a grid of 2, in 2 of 2",
         "NN1: epochs ran up to the limit of 2",
     ):
@@ -158,6 +159,7 @@ def test_other_data_is_not_stamped_and_the_mean_is_always_shown(frames, study, c
     assert "Data: characteristics.csv, returns.csv" in Path(f"out/tables/{R2}.md").read_text()
     assert main(["report", "out=out", f"report.annual={complete.folder / 'annual'}"]) == 0
     assert "SIMULATED" in Path("out/tables/table2_annual_r2.md").read_text()
+    assert "The annual study has other data" in gkx.Study("out").missing["table2_annual_r2"]
 
 
 def test_shuffled_rows_change_nothing(study):
@@ -211,6 +213,8 @@ def test_factors_and_second_studies_are_remembered_until_dropped(files, complete
         assert main(["report", "out=there/out", wrong]) == 1
         assert message in capsys.readouterr().err and snapshot("there") == before
 
+    fit(files, models=["ols"], out="there/out")
+    assert "annual study lacks ols" in gkx.Study("there/out").missing["table2_annual_r2"]
     shutil.rmtree("there/annual")
     assert main(["report", "out=there/out", "data.factors=[]"]) == 0
     missing = gkx.Study("there/out").missing

@@ -45,8 +45,12 @@ def break_even(returns: np.ndarray, traded: np.ndarray) -> np.ndarray:
 
 
 def implied_gain(returns: np.ndarray, r2: np.ndarray) -> np.ndarray:
-    """√((SR² + R²)/(1 − R²)) − SR on monthly figures, annualised; NaN for a negative decimal R²."""
-    monthly, r2 = sharpe(returns) / np.sqrt(12), np.where(r2 >= 0, r2, np.nan)
+    """√((SR² + R²)/(1 − R²)) − |SR| on monthly figures, annualised; NaN for a negative decimal R².
+
+    The first term is that of an investor who may go short. With a signed SR, a forecast of zero
+    would gain 2|SR| on a portfolio that lost money.
+    """
+    monthly, r2 = np.abs(sharpe(returns)) / np.sqrt(12), np.where(r2 >= 0, r2, np.nan)
     return np.sqrt(12) * (np.sqrt(ratio(monthly**2 + r2, 1 - r2)) - monthly)
 
 

@@ -22,6 +22,7 @@ class Scores:
     errors, errors_within : (T, series) Σ(r − f)² and Σ((r − r̄) − (f − f̄))²
     distance : (T, series) Σ(f − b)²
     rank_ic : (T, series) Spearman's correlation of f and r; 0 where either is constant
+    flat : (T, series) whether f is constant
     """
 
     months: np.ndarray
@@ -32,11 +33,12 @@ class Scores:
     errors_within: np.ndarray
     distance: np.ndarray
     rank_ic: np.ndarray
+    flat: np.ndarray
 
     @classmethod
     def of(cls, months: Iterable[Month], series: int) -> "Scores":
         sums = list(threads.in_order(_sums, months))
-        shapes = [(-1,)] * 4 + [(-1, series)] * 4
+        shapes = [(-1,)] * 4 + [(-1, series)] * 5
         return cls(*(np.reshape([s[n] for s in sums], shape) for n, shape in enumerate(shapes)))
 
     def take(self, months: np.ndarray) -> "Scores":
@@ -90,6 +92,7 @@ def _sums(month: Month) -> tuple[np.ndarray | float, ...]:
         _squares(errors - errors.mean(axis=1, keepdims=True)),
         _squares(values - values[-1]),
         np.nan_to_num(rank_ic),
+        lengths[1:] == 0,
     )
 
 

@@ -26,15 +26,16 @@ _FOOTER = r"(?i)annual|january-december|copyright|^\s*\d{4}(\.0*)?\s*$"
 def read(sources: Sequence[Source]) -> pl.DataFrame:
     """`month` and those of the `FACTORS` that the files hold, as decimal returns.
 
-    A factor in several files comes from the one with most factors: SMB differs between the files of
-    three and of five.
+    Each month comes from the first file that has it. SMB differs between the files of three and of
+    five factors, so it comes only from the latter if there is one.
     """
     frames = [_read(file) for source in sources for file in _files(source)]
-    first, *others = sorted(frames, key=lambda frame: -frame.width) or [pl.DataFrame()]
-    for frame in others:
-        new = frame.drop(set(first.columns) - {"month"}, strict=False)
-        first = first.join(new, on="month", how="full", coalesce=True)
-    return first.sort("month") if frames else first
+    if not frames:
+        return pl.DataFrame()
+    if any({"SMB", "RMW"} <= set(frame.columns) for frame in frames):
+        frames = [f if "RMW" in f.columns else f.drop("SMB", strict=False) for f in frames]
+    months = pl.concat(frames, how="diagonal").group_by("month")
+    return months.agg(pl.all().drop_nulls().first()).sort("month")
 
 
 def _files(source: Source) -> list[Source]:

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 from gkx import published
 from gkx.errors import GkxError, suggestion
+from gkx.models import PUBLISHED
+from gkx.panel import placebo
 from gkx.report import notes
 from gkx.report.catalogue import ANNUAL_R2, ENTRIES, MONTHLY_R2, OTHER_R2, Entry
 from gkx.report.evaluation import Evaluation
@@ -55,6 +57,13 @@ class Contents:
         return {name: reason for name, reason in reasons.items() if reason}
 
     @property
+    def seconds(self) -> dict[str, Evaluation]:
+        """The second studies that exhibits were made from, by role."""
+        roles = {self.entries[name].study for name in self.exhibits}
+        found = {role: self._source(role) for role in sorted(roles)}
+        return {role: other for role, other in found.items() if other is not self.evaluation}
+
+    @property
     def tables(self) -> Mapping[str, pl.DataFrame]:
         return _Lazy(self, [n for n, e in self.entries.items() if e.table], lambda e: e.frame)
 
@@ -70,11 +79,22 @@ class Contents:
             exhibit = _beside_published(entry, entry.build(evaluation, self.options))
         except Unsupported as reason:
             return str(reason)
+        exhibit = replace(
+            exhibit, gaps=[*exhibit.gaps, *self._differences(entry.study, evaluation)]
+        )
         note = " ".join([exhibit.note, *exhibit.gaps, self._provenance(evaluation)])
         simulated, stamp = evaluation.study.simulated, notes.stamp(evaluation)
         return replace(
             exhibit, name=name, title=entry.title, note=note, simulated=simulated, stamp=stamp
         )
+
+    def _differences(self, role: str, second: Evaluation) -> Iterator[str]:
+        """How a second study falls short of this one."""
+        own = self.evaluation
+        if absent := [key for key in own.windows if key in PUBLISHED and key not in second.windows]:
+            yield f"The {role} study lacks {', '.join(absent)}: add them to its models."
+        if _data(own) != _data(second):
+            yield f"The {role} study has other data or years: run it on the same files and split."
 
     def _evaluation(self, role: str) -> Evaluation:
         own = self.evaluation
@@ -88,6 +108,13 @@ class Contents:
         if study is None:
             raise Unsupported(_SECOND[role])
         return study.evaluation([key for key in study.models if key in own.windows] or study.models)
+
+
+def _data(evaluation: Evaluation) -> list[object]:
+    """What a study shares with its second studies."""
+    facts = evaluation.study.panel.description
+    names = set(facts["characteristics"]) - set(placebo.names(facts["placebos"]))
+    return [evaluation.split, names, *(facts[name] for name in ("simulated", "rows", "stocks"))]
 
 
 def drawn(exhibit: Exhibit) -> Figure:
@@ -133,6 +160,9 @@ class _Lazy(Mapping[str, T], Generic[T]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, T]]]:
+        return dict, (dict(self),)
 
     def __repr__(self) -> str:
         return f"<{', '.join(self)}>"

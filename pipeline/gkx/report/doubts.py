@@ -8,7 +8,7 @@ import polars as pl
 
 from gkx.models import MODELS, PUBLISHED
 from gkx.months import month_text
-from gkx.report.evaluation import Evaluation
+from gkx.report.evaluation import MEAN, Evaluation
 
 THIN_STOCKS = 100
 # A setting that cannot go further is at no edge.
@@ -16,12 +16,18 @@ _LIMITS = {"components": (0,), "depth": (1,), "features": (1,), "rho": (0, 1), "
 
 
 def by_topic(evaluation: Evaluation) -> dict[str, list[str]]:
+    return of_fitting(evaluation) | {
+        "Flat forecasts": [*flat(evaluation)],
+        "Missing and thin months": [*_short_years(evaluation), *_thin(evaluation)],
+    }
+
+
+def of_fitting(evaluation: Evaluation) -> dict[str, list[str]]:
+    """The topics that need no forecast to be read."""
     return {
-        "Missing models and windows": [*of_models(evaluation), *_short_years(evaluation)],
+        "Missing models and windows": [*of_models(evaluation)],
         "Unconverged fits and collapsed networks": [*of_fits(evaluation)],
-        "Flat forecasts": [*_flat(evaluation)],
         "Settings at the edge of their grid": [*_edges(evaluation)],
-        "Thin months": [*_thin(evaluation)],
     }
 
 
@@ -50,14 +56,16 @@ def of_fits(evaluation: Evaluation) -> Iterator[str]:
                 yield f"{evaluation.labels[key]} {problem} in {count} of {len(windows)} windows."
 
 
-def _flat(evaluation: Evaluation) -> Iterator[str]:
-    for key, windows in evaluation.windows.items():
-        count = (windows["forecast_dispersion"] < 1e-12).sum()
-        if count and key != "mean":
-            yield (
-                f"{evaluation.labels[key]} gives all stocks one forecast in {count} of "
-                f"{len(windows)} windows, where its long-short return is zero."
-            )
+def flat(evaluation: Evaluation) -> Iterator[str]:
+    months = evaluation.scores("all").flat
+    counts = {
+        evaluation.labels[k]: months[:, evaluation.position(k)].sum() for k in evaluation.windows
+    }
+    if found := [f"{label} in {n}" for label, n in counts.items() if n and label != MEAN]:
+        yield (
+            f"Of {len(months)} months, some have one forecast for all stocks, and so an H-L return "
+            f"of zero: {', '.join(found)}."
+        )
 
 
 def _edges(evaluation: Evaluation) -> Iterator[str]:

@@ -44,6 +44,7 @@ class Evaluation:
         self.series = [AVERAGE, SELECTED] * bool(self.learned) + list(self.labels.values())
         self.models = slice(len(self.series) - len(self.labels), None)
         self.years: list[int] = self.windows[keys[0]]["test_year"].to_list()
+        self.split = study.manifests[keys[0]]["split"]
         self.test = range(month_number(self.years[0], 1), month_number(self.years[-1] + 1, 1))
         # By group of `size_groups`, or "all".
         self.scores, self.deciles = cache(self._scores), cache(self._deciles)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from gkx.models import PUBLISHED
+from gkx.report import doubts
 from gkx.report.catalogue import Entry
 from gkx.report.contents import Contents
 
@@ -18,13 +19,24 @@ def status(contents: Contents) -> tuple[bool, str]:
     study, made = contents.evaluation.study, len(contents.exhibits)
     models = len(set(PUBLISHED) & set(contents.evaluation.windows))
     partly = len(set(contents.missing) & set(contents.exhibits))
-    whole = models == len(PUBLISHED) and not contents.missing and not study.failures
+    unscored = len(contents.evaluation.test) - len(contents.evaluation.scores("all").months)
+    whole = models == len(PUBLISHED) and not (contents.missing or study.failures or unscored)
     return whole, (
         f"{'Complete' if whole else 'Partial'} report: {models} of the paper's {len(PUBLISHED)} "
         f"models, and {made} of {len(contents.entries)} exhibits"
         + f", of which {partly} lack something" * bool(partly)
         + (f". Failed: {', '.join(study.failures)}." if study.failures else ".")
+        + f" {unscored} test months have no return." * bool(unscored)
     )
+
+
+def distrust(contents: Contents) -> dict[str, list[str]]:
+    """The doubts by topic: the study's own, and those about the fits of its second studies."""
+    found = doubts.by_topic(contents.evaluation)
+    for role, second in contents.seconds.items():
+        for topic, sentences in doubts.of_fitting(second).items():
+            found[topic] += [f"In the {role} study: {sentence}" for sentence in sentences]
+    return found
 
 
 def lacking(contents: Contents) -> list[str]:

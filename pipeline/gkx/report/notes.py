@@ -18,7 +18,7 @@ _FITTING = {
 
 def provenance(evaluation: Evaluation) -> str:
     study = evaluation.study
-    facts, split = study.panel.description, study.manifests[next(iter(evaluation.windows))]["split"]
+    facts, split = study.panel.description, evaluation.split
     sources = "" if study.simulated else ", ".join(facts.get("sources", ()))
     sentences = [
         "SIMULATED DATA: these numbers say nothing about real markets." * study.simulated,
@@ -44,7 +44,9 @@ def stamp(evaluation: Evaluation) -> str:
     manifests = evaluation.study.manifests
     experiments = sorted({manifests[key]["experiment"] for key in evaluation.windows} - {"paper"})
     parts = ["SIMULATED DATA"] * evaluation.study.simulated
-    return ", ".join([*parts, *(f"experiment={name}" for name in experiments)])
+    parts += [f"experiment={name}" for name in experiments]
+    changed = any(manifests[key]["overridden"] for key in evaluation.windows)
+    return ", ".join(parts + ["settings changed"] * changed)
 
 
 def breakpoints(evaluation: Evaluation) -> str:

@@ -78,9 +78,11 @@ def by_subperiod(evaluation: Evaluation, options: Options) -> Exhibit:
     firsts = options.settings.subperiods or [
         years[ceil(n * len(years) / 3) % len(years)] for n in (1, 2)
     ]
-    cuts = sorted({years[0], *(year for year in firsts if year in years), years[-1] + 1})
+    if outside := [year for year in firsts if year not in years]:
+        raise Unsupported(f"It needs report.subperiods among the test years, not {outside[0]}.")
+    cuts = sorted({years[0], *firsts, years[-1] + 1})
     if len(cuts) < 3:
-        raise Unsupported("It needs two test years, and any report.subperiods to lie among them.")
+        raise Unsupported("It needs two subperiods: more test years, or other report.subperiods.")
     periods = {
         str(first) + f" to {stop - 1}" * (stop - first > 1): range(first, stop)
         for first, stop in pairwise(cuts)

@@ -48,8 +48,10 @@ def implied(evaluation: Evaluation, options: Options) -> Exhibit:
     portfolios = evaluation.portfolios
     gains = performance.implied_gain(portfolios.tested[:, :, None], portfolios.r2() / 100)
     note = (
-        "√((SR² + R²)/(1 − R²)) − SR on monthly figures, annualised, where SR is the portfolio's "
-        "Sharpe ratio in the test years; blank where R² is negative."
+        "√((SR² + R²)/(1 − R²)) − |SR| on monthly figures, annualised, where SR is the portfolio's "
+        "Sharpe ratio in the test years; blank where R² is negative. The paper subtracts SR "
+        "itself, which would credit any forecast with the gain from shorting a portfolio that lost "
+        "money."
     )
     return _exhibit(evaluation, gains, note)
 

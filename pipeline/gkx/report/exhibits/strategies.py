@@ -12,7 +12,7 @@ from gkx.compose import compose
 from gkx.inputs.french import FACTORS
 from gkx.models import LEARNED, MODELS
 from gkx.months import month_end, month_text
-from gkx.report import notes
+from gkx.report import doubts, notes
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported, frame_of
 from gkx.report.exhibits import needs
@@ -47,12 +47,6 @@ WORDS = {
     "sharpe_vw": "Sharpe, VW",
     "sharpe_ew": "Sharpe, EW",
 }
-SORTING = (
-    "Stocks are sorted monthly on the forecast, and H-L is decile 10 less decile 1. Tied forecasts "
-    "are spread pro rata over the deciles that they span, and a stock without a return is left out "
-    "after the sort."
-)
-TURNOVER = "Turnover is the sum of absolute changes from a leg's drifted weights"
 
 
 def deciles(evaluation: Evaluation, options: Options, weighting: str, group: str) -> Exhibit:
@@ -73,7 +67,7 @@ def deciles(evaluation: Evaluation, options: Options, weighting: str, group: str
     frame = frame_of(labels, ("pred", "avg", "sd", "sharpe"), values)
     note = (
         "The mean forecast, and the mean and standard deviation of the excess return, in percent a "
-        f"month; and the annualised Sharpe ratio. {SORTING}"
+        f"month; and the annualised Sharpe ratio. {_sorting(evaluation)}"
     )
     if weighting == "vw":
         unknown = evaluation.rows.drop_nulls("realized")["market_cap"].null_count()
@@ -93,7 +87,8 @@ def risk(evaluation: Evaluation, options: Options) -> Exhibit:
     losses = {}
     regressions: dict[tuple[str, str], np.ndarray] = {}
     for weighting, sort in sorts.items():
-        returns, held = sort.long_short, mean(sort.long_short) * 0 + 1
+        returns = sort.long_short
+        held = np.where(np.isnan(returns).all(axis=0), np.nan, 1)  # value weights need caps
         losses[weighting, "max_drawdown_pct"] = 100 * performance.max_drawdown(returns) * held
         losses[weighting, "max_1m_loss_pct"] = -100 * np.fmin.reduce(returns)
         losses[weighting, "turnover_pct"] = 100 * mean(sort.traded[1:].mean(axis=2)) * held
@@ -102,11 +97,12 @@ def risk(evaluation: Evaluation, options: Options) -> Exhibit:
         values = 100 * mean(returns), 100 * fits[0], fits[1], 100 * fits[2], fits[3]
         regressions |= {(weighting, name): row for name, row in zip(names, values, strict=True)}
     note = (
-        f"{SORTING} The drawdown is that of the cumulative log return, blank if a month loses "
-        f"everything; the worst month is a simple return. {TURNOVER}, averaged over the two legs "
-        "and over months. Alpha is monthly, against the Fama-French five factors and momentum, "
-        "with the usual least-squares t. The information ratio is √12 × alpha over the "
-        "regression's standard error."
+        f"{_sorting(evaluation)} The drawdown is that of the cumulative log return, blank if a "
+        "month loses everything; the worst month is a simple return. Turnover is the sum of "
+        "absolute changes from a leg's drifted weights, averaged over the two legs and over "
+        "months. Alpha is monthly, against the Fama-French five factors and momentum, with the "
+        "usual least-squares t. The information ratio is √12 × alpha over the regression's "
+        "standard error."
     )
     gaps += needs.value_weights(evaluation)
     frame = _by_weighting(evaluation, losses | regressions)
@@ -157,7 +153,7 @@ def cumulative(evaluation: Evaluation, options: Options) -> Exhibit:
         frames.append(frame_of(keys, names, performance.cumulative_log(legs)))
     note = (
         "Cumulative log excess returns of the value-weighted deciles 10 (long) and 1 (short). The "
-        f"500 largest stocks stand in for the S&P 500. {SORTING}"
+        f"500 largest stocks stand in for the S&P 500. {_sorting(evaluation)}"
     )
     frame = pl.concat(frames).with_columns(month=month_end(pl.col("month")))
     return Exhibit(frame, note, draw=figures.cumulative, keys=2)
@@ -216,6 +212,15 @@ def benchmarks(evaluation: Evaluation, options: Options) -> Exhibit:
     )
     gaps = [f"The other rows need {supply}."] * bool(absent) + needs.value_weights(evaluation)
     return Exhibit(frame, note, gaps, words=WORDS)
+
+
+def _sorting(evaluation: Evaluation) -> str:
+    rule = (
+        "Stocks are sorted monthly on the forecast, and H-L is decile 10 less decile 1. Tied "
+        "forecasts are spread pro rata over the deciles that they span, and a stock without a "
+        "return is left out after the sort."
+    )
+    return " ".join([rule, *doubts.flat(evaluation)])
 
 
 def _by_weighting(evaluation: Evaluation, rows: dict[tuple[str, str], np.ndarray]) -> pl.DataFrame:

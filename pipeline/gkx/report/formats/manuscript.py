@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gkx.report import doubts, front, notes
+from gkx.report import front, notes
 from gkx.report.catalogue import PARTS
 from gkx.report.contents import Contents
 from gkx.report.formats.latex import escaped
@@ -26,7 +26,7 @@ def document(contents: Contents) -> str:
         r"{\small",
         *_listed("What is missing", front.lacking(contents)),
     ]
-    for topic, sentences in doubts.by_topic(contents.evaluation).items():
+    for topic, sentences in front.distrust(contents).items():
         lines += _listed(topic, sentences)
     lines.append("}")
     for part, entries in PARTS.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from gkx import published
-from gkx.report import doubts, front, notes
+from gkx.report import front, notes
 from gkx.report.catalogue import PARTS
 from gkx.report.contents import Contents
 from gkx.report.formats.layout import arrange
@@ -25,7 +25,7 @@ def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
         status=front.status(contents),
         provenance=notes.provenance(evaluation),
         lacking=front.lacking(contents),
-        doubts=doubts.by_topic(evaluation),
+        doubts=front.distrust(contents),
         parts={
             part: [e for e in entries if e.name in contents.entries]
             for part, entries in PARTS.items()
