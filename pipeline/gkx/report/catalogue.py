@@ -6,7 +6,15 @@ from functools import partial
 
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit
-from gkx.report.exhibits import accuracy, effects, importance, portfolios, significance, strategies
+from gkx.report.exhibits import (
+    accuracy,
+    effects,
+    importance,
+    portfolios,
+    significance,
+    strategies,
+    summaries,
+)
 from gkx.report.options import Options
 
 
@@ -95,8 +103,8 @@ PARTS = {
         Entry("tableA10_deciles_ew_no_microcaps", "A.10", "",
               "Equal-weighted decile portfolios without microcaps", _deciles("ew", "no_microcaps")),
         Entry("tableA11_ols_benchmarks", "A.11", "", "Linear benchmarks with more characteristics",
-              strategies.benchmarks),
-        Entry("meta_strategies", "S.8", "", "Meta-strategies", strategies.meta),
+              summaries.benchmarks),
+        Entry("meta_strategies", "S.8", "", "Meta-strategies", summaries.meta),
     ],
     "For the referee": [
         Entry("r2_yardsticks", "R.1", "", "R² by other yardsticks, and rank correlations",

@@ -114,7 +114,9 @@ def _data(evaluation: Evaluation) -> list[object]:
     """What a study shares with its second studies."""
     facts = evaluation.study.panel.description
     names = set(facts["characteristics"]) - set(placebo.names(facts["placebos"]))
-    return [evaluation.split, names, *(facts[name] for name in ("simulated", "rows", "stocks"))]
+    # Annual returns end up to a year earlier. A different last_test_year shows in the rows.
+    split = evaluation.split | {"last_test_year": None}
+    return [split, names, *(facts[name] for name in ("simulated", "rows", "stocks"))]
 
 
 def drawn(exhibit: Exhibit) -> Figure:

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 WIDTH = 6.5  # inches: the line of a letter page with margins of one
@@ -24,6 +25,9 @@ RC: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlepad": 3,
+    "axes.titley": 1.0,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -79,6 +83,12 @@ def shortened(names: Sequence[str]) -> list[str]:
 
 def encoded(figure: Figure, kinds: Sequence[str] = ("png", "pdf")) -> Iterator[tuple[str, bytes]]:
     """The content of the figure's files. The same figure always gives the same bytes."""
+    # Placed once. With a layout engine, every save would first draw the figure to no file.
+    with styled():
+        FigureCanvasAgg(figure)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
     for kind in kinds:
         file = BytesIO()
         with styled():
@@ -88,5 +98,4 @@ def encoded(figure: Figure, kinds: Sequence[str] = ("png", "pdf")) -> Iterator[t
                 dpi=200,
                 metadata={"CreationDate": None} if kind == "pdf" else None,
             )
-        figure.set_layout_engine("none")  # the first save has placed everything
         yield kind, file.getvalue()
