@@ -1,5 +1,7 @@
 """Months as consecutive integers, 12 × year + (month − 1), so that a lag is a subtraction."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 
@@ -18,3 +20,11 @@ def month_of(date: pl.Expr) -> pl.Expr:
 def month_end(number: pl.Expr) -> pl.Expr:
     """The last calendar day of each month."""
     return pl.date(number // 12, number % 12 + 1, 1).dt.month_end()
+
+
+def spans(months: pl.Series) -> Iterator[tuple[int, slice]]:
+    """Each month of a sorted column, with the positions of its rows."""
+    first = 0
+    for size, number in months.rle().struct.unnest().iter_rows():
+        yield number, slice(first, first + size)
+        first += size

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from gkx.months import spans
+
 SIZE_GROUP = 1000
 # Microcaps lie below the first of these size percentiles, and large stocks above the second.
 MICRO, LARGE = 0.2, 0.5
@@ -43,14 +45,6 @@ class Forecasts:
                 yield Month(number, ids[at], realized[at], caps[at], self.values[:, at])
 
 
-def spans(months: pl.Series) -> Iterator[tuple[int, slice]]:
-    """Each month of a sorted column, with the positions of its rows."""
-    first = 0
-    for size, number in months.rle().struct.unnest().iter_rows():
-        yield number, slice(first, first + size)
-        first += size
-
-
 def breakpoint_of(
     column: str, quantile: float, method: Literal["linear", "lower"] = "linear"
 ) -> pl.Expr:
@@ -60,6 +54,12 @@ def breakpoint_of(
     return pl.coalesce(on_nyse, value.quantile(quantile, method)).over("month")
 
 
+def largest(count: int) -> pl.Expr:
+    """Which rows are among their month's largest by market cap; null for a row without one."""
+    cap = pl.col("market_cap")
+    return (cap.rank("ordinal") + count > cap.count()).over("month")
+
+
 def size_groups(count: int = SIZE_GROUP) -> dict[str, pl.Expr]:
     """Which rows, sorted by month and id, belong to each group by lagged market cap.
 
@@ -67,14 +67,13 @@ def size_groups(count: int = SIZE_GROUP) -> dict[str, pl.Expr]:
     caps are ordered by id.
     """
     cap = pl.col("market_cap")
-    place = cap.rank("ordinal").over("month")
     micro, large = (
         cap < breakpoint_of("market_cap", MICRO),
         cap > breakpoint_of("market_cap", LARGE),
     )
     groups = {
-        "top1000": place + count > cap.count().over("month"),
-        "bottom1000": place <= count,
+        "top1000": largest(count),
+        "bottom1000": cap.rank("ordinal").over("month") <= count,
         "micro": micro,
         "small": ~micro & ~large,
         "large": large,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gkx.analysis.forecasts import Forecasts, breakpoint_of, spans
+from gkx.analysis.forecasts import Forecasts, breakpoint_of, largest
 from gkx.analysis.scores import r2, ratio
+from gkx.months import spans
 
 INDEX, INDEX_STOCKS = "S&P 500", 500
 
@@ -100,7 +101,7 @@ def _members(rows: pl.DataFrame) -> np.ndarray:
         *(pl.when(cap.is_not_null()).then(sort.characteristic) for sort in SORTS.values()),
         big=cap > breakpoint_of("market_cap", 0.5),
     )
-    members = [cap.rank("ordinal").over("month") + INDEX_STOCKS > cap.count().over("month")]
+    members = [largest(INDEX_STOCKS)]
     for sort in SORTS.values():
         # A breakpoint is a stock's own value, so ranks divide the stocks as raw values would.
         value = pl.col(sort.characteristic)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from gkx import threads
 from gkx.inputs.duplicates import collapse
+from gkx.months import spans
 from gkx.panel.design import NO_INDUSTRY
 from gkx.panel.moments import month_moments
 from gkx.panel.placebo import Placebos
@@ -34,10 +35,7 @@ def write_months(
 
     `rows` are in the panel's order, each with its `row` in file `source` and `place` in `scratch`.
     """
-    sizes = rows["month"].rle().struct.field("len")
-    months = (
-        rows.slice(end - size, size) for end, size in zip(sizes.cum_sum(), sizes, strict=True)
-    )
+    months = (rows[span] for _, span in spans(rows["month"]))
     work = (
         (month, macro, placebos.advance(month["id"].to_numpy()) if placebos else None)
         for month, macro in zip(months, calendar.drop("risk_free").rows(), strict=True)

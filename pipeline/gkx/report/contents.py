@@ -16,13 +16,14 @@ from gkx.report import notes
 from gkx.report.catalogue import ANNUAL_R2, ENTRIES, MONTHLY_R2, OTHER_R2, Entry
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
+from gkx.report.exhibits import needs
 from gkx.report.figures.style import styled
 from gkx.report.options import Options
 
 T = TypeVar("T")
 
 _SECOND = {
-    "monthly": "It needs monthly forecasts: a study with horizon=1.",
+    "monthly": needs.MONTHLY,
     "annual": "It needs a second study with horizon=12, named as report.annual.",
     "placebo": "It needs a second study with data.placebos=5, named as report.placebo.",
 }

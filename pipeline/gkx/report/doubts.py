@@ -98,8 +98,7 @@ def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple
 
 
 def _short_years(evaluation: Evaluation) -> Iterator[str]:
-    scored = evaluation.scores("all").months
-    if absent := [month for month in evaluation.test if month not in scored]:
+    if absent := evaluation.unscored:
         total = len(evaluation.test)
         yield f"{len(absent)} of the {total} test months have no return: {_few(absent)}."
 

@@ -107,6 +107,11 @@ class Evaluation:
         ]
 
     @property
+    def unscored(self) -> list[int]:
+        """The test months without any return."""
+        return sorted(set(self.test) - set(self.scores("all").months))
+
+    @property
     def has_caps(self) -> bool:
         return bool(self.rows["market_cap"].count())
 

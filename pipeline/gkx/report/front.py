@@ -19,7 +19,7 @@ def status(contents: Contents) -> tuple[bool, str]:
     study, made = contents.evaluation.study, len(contents.exhibits)
     models = len(set(PUBLISHED) & set(contents.evaluation.windows))
     partly = len(set(contents.missing) & set(contents.exhibits))
-    unscored = len(contents.evaluation.test) - len(contents.evaluation.scores("all").months)
+    unscored = len(contents.evaluation.unscored)
     whole = models == len(PUBLISHED) and not (contents.missing or study.failures or unscored)
     return whole, (
         f"{'Complete' if whole else 'Partial'} report: {models} of the paper's {len(PUBLISHED)} "

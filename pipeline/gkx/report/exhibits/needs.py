@@ -4,6 +4,7 @@ from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Unsupported
 
 CAPS = "market caps: a column mvel1 in data.characteristics."
+MONTHLY = "It needs monthly forecasts: a study with horizon=1."
 
 
 def returns(evaluation: Evaluation) -> None:
@@ -18,7 +19,7 @@ def caps(evaluation: Evaluation) -> None:
 
 def monthly_returns(evaluation: Evaluation) -> None:
     if evaluation.horizon != 1:
-        raise Unsupported("It needs monthly forecasts: a study with horizon=1.")
+        raise Unsupported(MONTHLY)
     returns(evaluation)
 
 

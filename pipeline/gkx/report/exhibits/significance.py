@@ -8,7 +8,7 @@ import polars as pl
 
 from gkx.analysis import deciles, inference, performance
 from gkx.analysis.forecasts import Forecasts
-from gkx.analysis.scores import Scores, mean, r2
+from gkx.analysis.scores import Scores, mean
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported, frame_of
 from gkx.report.exhibits import needs
@@ -104,11 +104,9 @@ def intervals(evaluation: Evaluation, options: Options) -> Exhibit:
     names |= {f"sharpe_{weighting}": f"Sharpe, {weighting.upper()}" for weighting in spreads}
 
     def statistics(months: np.ndarray) -> np.ndarray:
-        errors = scores.errors[months].sum(axis=0)
+        drawn = scores.take(months)
         ratios = [performance.sharpe(sort.long_short[months]) for sort in spreads.values()]
-        return np.concatenate(
-            [r2(errors, scores.squares[months].sum()), r2(errors, errors[-1]), *ratios]
-        )
+        return np.concatenate([drawn.r2(), drawn.r2_vs_benchmark(), *ratios])
 
     count = len(scores.months)
     points, draws = statistics(np.arange(count)), options.settings.bootstrap
