@@ -1,14 +1,17 @@
 # persist: a stage that fails leaves the earlier results. push: stock-level rows may be licensed.
 vars:
   - out: results/dvc
-    # For the report: a folder of Ken French's files, and two second studies. This file means none.
+    # Your own signals; for the report, a folder of Ken French's files and two second studies.
+    # This file means none.
+    signals: conf/data/simulated.yaml
     factors: conf/data/simulated.yaml
     annual: conf/data/simulated.yaml
     placebo: conf/data/simulated.yaml
 
 stages:
   configure:
-    cmd: python -m gkx.dvc_stages configure ${out} "${factors}" "${annual}" "${placebo}"
+    cmd: >-
+      python -m gkx.dvc_stages configure ${out} "${factors}" "${annual}" "${placebo}" "${signals}"
     deps: [conf, pipeline/gkx]
     params: [experiment, overrides, models, inputs]
     outs:
@@ -19,6 +22,7 @@ stages:
       - ${inputs.characteristics}
       - ${inputs.returns}
       - ${inputs.macro}
+      - ${signals}
     params:
       - ${out}/config.json: [panel]
     outs:

@@ -3,11 +3,16 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import markets, process, report, scaling, whole_study
+from benchmarks import markets, process, report, scaling, sources, whole_study
 from benchmarks.measure import Data, Result
 
 CASES = ("panel", "linear", "glm", "trees", "networks", "importance")
-ALONE = {"scaling": scaling.report, "study": whole_study.report, "report": report.report}
+ALONE = {
+    "scaling": scaling.report,
+    "study": whole_study.report,
+    "report": report.report,
+    "sources": sources.report,
+}
 
 
 def compare(case: str, data: Data) -> None:

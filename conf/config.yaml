@@ -1,6 +1,5 @@
 defaults:
   - _self_
-  - data: gkx
   - executor: local
   - model@model.mean: mean
   - model@model.ols: ols
@@ -18,6 +17,7 @@ defaults:
   - model@model.nn3: network
   - model@model.nn4: network
   - model@model.nn5: network
+  - data: gkx
   - experiment: paper
 
 models: [mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1, nn2, nn3, nn4, nn5]
@@ -27,6 +27,25 @@ model:
   nn3: {widths: [32, 16, 8]}
   nn4: {widths: [32, 16, 8, 4]}
   nn5: {widths: [32, 16, 8, 4, 2]}
+
+data:
+  factors: null  # Ken French's files; null keeps those of the last report, [] drops them
+  placebos: 0  # simulated characteristics to add
+  macro_lag: 0  # months of publication delay, on top of the usual one
+  macro_predictors: null  # null takes the paper's eight, or all columns of another table
+  signals: null  # a file of further characteristics
+  signals_timing: null  # current or lagged, as data.timing
+  features: null  # the only characteristics to use; null takes the source's usual ones
+  exclude: []
+  dummies: true  # for industries
+  universe:  # by the values at the end of the month before the return
+    min_price: null
+    min_size_percentile: null
+    size_breakpoints: all  # or nyse
+    exchanges: null
+    share_codes: null
+    countries: null
+  skip_checks: []  # from leak, timing, macro_timing and units; results say if one of them failed
 
 split:
   start: null  # the source sets it; null is the first month with returns

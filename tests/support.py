@@ -4,20 +4,27 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 
 from gkx import stages
 from gkx.compose import compose, flatten
+from gkx.inputs.sources import open_inputs
 from gkx.models.contract import Context
+from gkx.panel.build import Recipe, build
 from gkx.panel.design import Design
 from gkx.panel.sample import Sample
+from gkx.panel.store import Panel
 from gkx.study import Study
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = ROOT.parent / "shared" / "data"
 GKX = [sys.executable, "-m", "gkx"]
+ALWAYS = range(10**6)
 
 SMALL_MARKET = {
     "stocks": 60,
@@ -58,6 +65,22 @@ def fit(data, **changes):
     config = compose(values=settings_for(data, **changes))
     stages.fit(config)
     return Study(config.out)
+
+
+@cache
+def _usual(source):
+    return compose([f"data={source}"]).data
+
+
+def built(sources, source="gkx", horizon=1, auditing=False, **changes):
+    """The panel of these frames or files, without Hydra's and the stage's overhead."""
+    usual, folder = _usual(source), Path(mkdtemp(dir="."))
+    universe = replace(usual.universe, **changes.pop("universe", {}))
+    columns = usual.columns | changes.pop("columns", {})
+    settings = replace(usual, universe=universe, columns=columns, **changes)
+    recipe = Recipe(ALWAYS.start, ALWAYS.stop, settings.macro_lag, horizon, 0, 0)
+    build(open_inputs(settings, sources), folder, recipe, None, auditing=auditing)
+    return Panel(folder)
 
 
 def write_files(frames, folder="."):

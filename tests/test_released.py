@@ -11,7 +11,7 @@ from gkx.compose import compose
 from support import ROOT
 
 
-@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.3.0"])
 def test_stored_fits_give_the_stored_forecasts_and_a_report(version):
     shutil.unpack_archive(ROOT / "tests" / "released" / f"{version}.zip", "out")
     study = gkx.Study("out")
@@ -24,6 +24,7 @@ def test_stored_fits_give_the_stored_forecasts_and_a_report(version):
         rows = rows.with_columns(forecast=study.fit(key, 1988).predict(design))
         assert_allclose(rows.sort("month", "id")["forecast"], stored, atol=1e-6)
     stages.report(compose(["out=out"]))
-    assert "`gkx run` measures it" in study.missing["figureA4_product_importance"]
+    unmeasured = "`gkx run` measures it" in study.missing.get("figureA4_product_importance", "")
+    assert unmeasured == (version < "0.3.0")
     assert (study.out / "figures" / "figure6_marginal_effects.pdf").is_file()
     assert "GBRT+H" in (study.out / "tables" / "table1_monthly_r2.md").read_text()

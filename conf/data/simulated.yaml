@@ -11,6 +11,3 @@ data:
   first_year: 1926
   last_year: 1991
   seed: 0
-  factors: null
-  placebos: 0
-  macro_lag: 0

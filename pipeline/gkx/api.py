@@ -1,17 +1,25 @@
 """The study from Python."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from gkx import messages, stages
 from gkx.compose import compose, flatten
-from gkx.config import INPUTS
+from gkx.config import Config
 from gkx.errors import GkxError
+from gkx.input_files import Frames
+from gkx.inputs.formats import from_pandas
+from gkx.inputs.settings import INPUTS
+from gkx.inputs.table import Source
 from gkx.panel import simulated
 from gkx.study import Study
+
+if TYPE_CHECKING:
+    from gkx.auditing.findings import Audit
 
 
 def run(*overrides: str, **settings: Any) -> Study:
@@ -24,27 +32,27 @@ def run(*overrides: str, **settings: Any) -> Study:
     **settings
         The same settings as values, nested in dictionaries: ``model={"rf": {"trees": 50}}``.
         `data` is a source's name, or a dictionary whose optional ``"source"`` is. Its
-        characteristics, returns, macro and factors may be Polars or pandas frames in the files'
-        layouts.
+        characteristics, returns, macro, signals and factors may be Polars or pandas frames in the
+        files' layouts.
 
     Raises
     ------
     GkxError
         For bad settings or input, or after the other models have finished if one failed.
     """
-    values, frames = dict(flatten(settings)), {}
-    if "data.source" in values:
-        values["data"] = values.pop("data.source")
-    for name in INPUTS:
-        setting = f"data.{name}"
-        if _is_frame(values.get(setting)):
-            frames[name], values[setting] = _polars(values[setting], setting), None
-    factors = values.pop("data.factors", None)
-    if factors is not None:
-        listed = factors if isinstance(factors, list | tuple) else [factors]
-        factors = [_polars(f, "data.factors") if _is_frame(f) else Path(f) for f in listed]
+    config, frames, factors = _composed(overrides, settings)
     with messages.shown():
-        return stages.run(compose(overrides, values), frames, factors)
+        return stages.run(config, frames, factors)
+
+
+def audit(*overrides: str, **settings: Any) -> "Audit":
+    """Examine the data and the plan, as `gkx audit` does. The arguments are those of `run`.
+
+    A failed check raises no error here: it is among the result's `failures`.
+    """
+    config, frames, _ = _composed(overrides, settings)
+    with messages.shown():
+        return stages.audited(config, frames)
 
 
 def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]:
@@ -55,6 +63,28 @@ def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]
     """
     config = compose(["data=simulated"], dict(flatten(settings, "data.")))
     return simulated.write(config.data, Path(folder).expanduser(), "csv")
+
+
+def _composed(
+    overrides: Sequence[str], settings: dict[str, Any]
+) -> tuple[Config, Frames, list[Source] | None]:
+    """The configuration, and apart from it the frames and the factors."""
+    values, frames = dict(flatten(settings)), {}
+    if "data.source" in values:
+        values["data"] = values.pop("data.source")
+    converted: dict[int, pl.DataFrame] = {}  # one frame may be given twice
+    for name in INPUTS:
+        setting = f"data.{name}"
+        if _is_frame(frame := values.get(setting)):
+            if id(frame) not in converted:
+                converted[id(frame)] = _polars(frame, setting)
+            frames[name] = converted[id(frame)]
+    values |= {f"data.{name}": None for name in frames}
+    factors = values.pop("data.factors", None)
+    if factors is not None:
+        listed = factors if isinstance(factors, list | tuple) else [factors]
+        factors = [_polars(f, "data.factors") if _is_frame(f) else Path(f) for f in listed]
+    return compose(overrides, values), frames, factors
 
 
 def _is_frame(value: object) -> bool:
@@ -68,6 +98,4 @@ def _polars(frame: Any, setting: str) -> pl.DataFrame:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise GkxError(f"The frame given as {setting} has two columns named {repeated}. Keep one.")
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
-    # Arrow takes neither pandas periods nor columns that mix numbers with codes such as "C".
-    loose = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
-    return pl.from_pandas(frame.astype(dict.fromkeys(loose, "string")))
+    return from_pandas(frame)

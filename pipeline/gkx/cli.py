@@ -9,6 +9,7 @@ from gkx.errors import GkxError, suggestion
 VERBS = {
     "demo": "every model on a simulated market; no files needed",
     "run": "panel, fit, report and track in turn, skipping finished work",
+    "audit": "what the input files hold and what the study will cost, before any fitting",
     "panel": "read, align and rank the input files",
     "fit": "fit the models on expanding windows",
     "report": "write tables, figures, report.html and paper.tex from the saved results",
@@ -25,11 +26,14 @@ commands:
 {commands}
 
 main settings:
-  data.characteristics=FILE   the authors' datashare.csv, zipped or not
+  data=gkx|osap|jkp|table|prices|simulated   the source (gkx); see docs/data.md
+  data.characteristics=FILE   its main file: the authors' datashare.zip, your panel or your prices
   data.returns=FILE           CRSP monthly returns
   data.macro=FILE             the Welch-Goyal predictors
   'data.factors=[FILE,FILE]'  Ken French's five factors and momentum, for alphas
-  data=gkx|simulated          the source (gkx)
+  data.timing=lagged|current  whether a row dated t was known at the end of t-1 or of t
+  data.signals=FILE           further characteristics, with data.signals_timing
+  data.universe.min_price=5   also min_size_percentile, exchanges, share_codes and countries
   experiment=paper|quick|demo the grids (paper)
   'models=[ols3,rf]'          from mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1 to nn5 (all)
                               and, on request, ols7 and ols15

@@ -15,14 +15,15 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from gkx.config import INPUTS, Config
+from gkx.config import Config
 from gkx.errors import GkxError, suggestion
 from gkx.fingerprints import PACKAGE
+from gkx.inputs.settings import INPUTS
 
 # A wheel has conf/ inside the package; a checkout has it at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
 GROUPS = ("experiment", "data", "executor")
-# Hydra's grammar rejects many characters that paths contain, so these bypass it.
+# Hydra's grammar rejects many characters in paths and column names, so these bypass it.
 PATHS = ("out", "report.annual", "report.placebo", *(f"data.{name}" for name in INPUTS))
 PATH_LISTS = ("data.factors",)
 VARIANTS = ("horizon", "data.placebos")
@@ -57,7 +58,7 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
             )
         if key in GROUPS:
             groups[key] = text
-        elif key in PATHS:
+        elif key in PATHS or key.startswith("data.columns."):
             literal[key] = None if text == "null" and key != "out" else _unquoted(text)
         elif key in PATH_LISTS:
             literal[key] = _paths(text)
@@ -141,6 +142,8 @@ def _holder(content: dict[str, Any], key: str) -> dict[str, Any]:
         hint = suggestion(key, [*known, *GROUPS])
         if key in PATHS:
             hint = " The simulated market reads no files; add data=gkx to use yours."
+        elif key == "data.prices":
+            hint = " With data=prices, the file is data.characteristics."
         raise GkxError(f"There is no setting {key}.{hint}")
     for step in key.split(".")[:-1]:
         content = content[step]

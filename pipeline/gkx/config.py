@@ -10,52 +10,23 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from gkx.errors import GkxError, suggestion
-from gkx.inputs.datashare import check_extra
 from gkx.inputs.dates import parse_months
+from gkx.inputs.settings import Common, Files
 from gkx.models import MODELS
 from gkx.models.settings import Checked
 from gkx.months import month_number
 from gkx.panel.simulated import LEAD_MONTHS, Market
 
-INPUTS = ("characteristics", "returns", "macro")
-
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Source(Checked):
-    """What every source of data takes."""
-
-    factors: tuple[str, ...] | None
-    placebos: int
-
-    def __post_init__(self) -> None:
-        self.require("placebos", 0, 100)
-
-
-@dataclass(frozen=True)
-class Files(Source):
-    source: Literal["gkx"]
-    characteristics: str | None
-    returns: str | None
-    macro: str | None
-    macro_lag: int
-    extra_characteristics: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require("macro_lag", 0, 120)
-        check_extra(self.extra_characteristics)
-
-
-@dataclass(frozen=True)
-class Simulated(Market, Source):
+class Simulated(Market, Common):
     source: Literal["simulated"]
-    macro_lag: int
 
     def __post_init__(self) -> None:
         Market.__post_init__(self)
-        Source.__post_init__(self)
+        Common.__post_init__(self)
         self.require("macro_lag", 0, LEAD_MONTHS - 1)
 
 

@@ -7,14 +7,16 @@ stage tracks its own keys in that file, the fingerprint of its own code among th
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dvc.utils.serialize import load_yaml
 
 from gkx import fingerprints, stages, storage
 from gkx.cli import guarded
 from gkx.compose import compose
-from gkx.config import INPUTS, Config, Files
+from gkx.config import Config
 from gkx.errors import GkxError, suggestion
+from gkx.inputs.settings import INPUTS, Files
 from gkx.panel_stage import panel_settings
 from gkx.report import stage as report_stage
 from gkx.training import plan
@@ -25,7 +27,7 @@ PARAMETERS = ("experiment", "overrides", "models", "inputs")
 SIMULATED = "conf/data/simulated.yaml"
 
 
-def configure(out: str, factors: str, annual: str, placebo: str) -> None:
+def configure(out: str, factors: str, annual: str, placebo: str, signals: str) -> None:
     parameters = load_yaml("params.yaml")
     for name in parameters:
         if name not in PARAMETERS:
@@ -44,21 +46,22 @@ def configure(out: str, factors: str, annual: str, placebo: str) -> None:
         "report.annual": annual * (annual != SIMULATED),
         "report.placebo": placebo * (placebo != SIMULATED),
     }
-    files = {f"data.{name}": parameters["inputs"][name] for name in INPUTS}
+    inputs = parameters["inputs"]
+    if unknown := set(inputs) - set(INPUTS[:3]):
+        raise GkxError(f"params.yaml has no input {unknown.pop()}. Signals are set in dvc.yaml.")
+    values["data.signals"] = signals * (signals != SIMULATED)
+    files = {f"data.{name}": inputs[name] for name in INPUTS[:3]}
     for override in overrides:
         # DVC would not see a model or a file that is named only here.
-        if override.partition("=")[0].lstrip("+") in (*values, *files, "data"):
+        if override.partition("=")[0].lstrip("+") in (*values, *files):
             raise GkxError(
                 f"{override} cannot be among the overrides. Set experiment, models and inputs at "
-                "the top of params.yaml, and out, factors, annual and placebo in dvc.yaml."
+                "the top of params.yaml, and out, signals, factors, annual and placebo in dvc.yaml."
             )
-    if SIMULATED not in files.values():
-        values |= {"data": "gkx", **files}
-    elif set(files.values()) == {SIMULATED}:
-        values["data"] = "simulated"
-    else:
-        raise GkxError(f"params.yaml must name all three inputs, or leave all at {SIMULATED}.")
-    config = compose(overrides, values)
+    files = {name: path for name, path in files.items() if path != SIMULATED}
+    config = compose([f"data={'gkx' if files else 'simulated'}", *overrides], values | files)
+    if isinstance(config.data, Files) and "data.characteristics" not in files:
+        raise GkxError("params.yaml must name the characteristics among its inputs.")
     plan.check_settings(config)
     publishing = plan.publishing_fingerprint()
     code = {key: fingerprints.of_values(code_fingerprint(key), publishing) for key in config.model}
@@ -79,9 +82,8 @@ def run_stage(stage: str, out: str, *arguments: str) -> None:
         config = replace(config, models=arguments, report=replace(config.report, models=None))
     if isinstance(config.data, Files):
         # DVC has checked the panel against the files, so they need not be read again.
-        config = replace(
-            config, data=replace(config.data, characteristics=None, returns=None, macro=None)
-        )
+        unnamed: dict[str, Any] = dict.fromkeys(INPUTS)
+        config = replace(config, data=replace(config.data, **unnamed))
     getattr(stages, stage)(config)
 
 

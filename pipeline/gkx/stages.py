@@ -1,9 +1,10 @@
-"""The four stages of a study. The command line, DVC and `gkx.run` all call these."""
+"""The four stages of a study, and its audit. The command line, DVC and `gkx.run` all call these."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -11,13 +12,17 @@ from gkx import fingerprints
 from gkx.compose import compose, flatten
 from gkx.config import Config
 from gkx.errors import GkxError
+from gkx.input_files import Frames
 from gkx.inputs.table import Source
-from gkx.panel_stage import Frames, ensure_panel, require_same_kind
+from gkx.panel_stage import audited_panel, ensure_panel, require_same_kind
 from gkx.report.options import Options
 from gkx.report.stage import ensure_report
 from gkx.study import Study
 from gkx.training import plan, results, tracking, trainer
 from gkx.training.ui import serve
+
+if TYPE_CHECKING:
+    from gkx.auditing.findings import Audit
 
 log = logging.getLogger("gkx")
 
@@ -52,6 +57,23 @@ def panel(config: Config, *, in_dvc: bool = False) -> None:
         if not in_dvc:
             require_same_kind(config)
         ensure_panel(config, {}, for_fitting=in_dvc)
+
+
+def audit(config: Config) -> None:
+    found = audited(config, {})
+    if found.failures:
+        raise GkxError("\n".join(found.failures))
+
+
+def audited(config: Config, frames: Frames) -> "Audit":
+    """Examine the data and the plan, print the findings and write them to `out`/audit."""
+    from gkx.auditing.findings import Audit  # Matplotlib loads slowly
+    from gkx.auditing.write import write_audit
+
+    with _exclusive(config.folder), audited_panel(config, frames) as built:
+        found = Audit.of(plan.feasible(config, _defaults(config), built.observed), built)
+        log.info("%s", write_audit(found, config.folder / "audit"))
+    return found
 
 
 def fit(config: Config) -> None:
@@ -95,8 +117,12 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
     fingerprints.require_unchanged_code()
     plan.check_settings(config)
     require_same_kind(config)
-    built, out = ensure_panel(config, frames, for_fitting=True), config.folder
-    jobs = plan.jobs(config, built, defaults=_defaults(config))
+    defaults, out = _defaults(config), config.folder
+    built = ensure_panel(plan.feasible(config, defaults, ()), frames, for_fitting=True)
+    feasible = plan.feasible(config, defaults, built.observed)
+    if feasible != config:
+        log.info("OLS-3 is left out. Name three characteristics in model.ols3.characteristics.")
+    jobs = plan.jobs(feasible, built, defaults)
     saved = Study(out).manifests
     for key, job in list(jobs.items()):
         same = saved.get(key, {}).get("result") == job.manifest["result"]
@@ -109,7 +135,7 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
 
 
 def _defaults(config: Config) -> Config:
-    return compose([f"experiment={config.experiment}"])
+    return compose([f"experiment={config.experiment}", f"data={config.data.source}"])
 
 
 def _fitted(config: Config) -> Study:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,9 +61,11 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], Arrays]:
     return _checked(arrays.pop("description").item(), path), arrays
 
 
-def write_frame(path: Path, frame: pl.DataFrame, *, simulated: bool) -> None:
+def write_frame(path: Path, frame: pl.DataFrame, *, marks: Sequence[str]) -> None:
+    """`marks` are those of `gkx.marks` that hold for the data."""
+    facts = {"simulated": False} | dict.fromkeys(marks, True)
     with atomic(path) as partial, partial.open("wb") as file:
-        frame.write_parquet(file, metadata={"gkx": _stamped({"simulated": simulated})})
+        frame.write_parquet(file, metadata={"gkx": _stamped(facts)})
 
 
 def read_frame(path: Path) -> pl.DataFrame:

@@ -76,7 +76,7 @@ def test_smb_comes_from_the_file_of_five_factors_in_either_order():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (",Mom\n19900102,1.5\n19900103,2.5\n", "must be monthly"),
+        (",Mom\n19900102,1.5\n19900103,2.5\n", "one row for each month"),
         (",Mom\n199001,1.5\n199002,n.a.\n", "row 3, column Mom"),
         (MONTHS[:-20], "cut off"),
         ("date,Lo 30,Hi 30\n199001,1,2\n", "lacks a column: mkt-rf"),

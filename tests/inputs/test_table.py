@@ -8,6 +8,7 @@ import xlsxwriter
 
 from gkx import GkxError
 from gkx.inputs import delimited, welch_goyal
+from gkx.inputs.macro import Macro
 from gkx.inputs.table import Table
 from gkx.months import month_number
 from support import REAL_DATA
@@ -109,10 +110,10 @@ def test_bad_files_are_refused_with_the_place(content, name, message):
 def test_all_welch_goyal_files_agree_up_to_revisions():
     years = pl.col("month").is_between(month_number(1957, 1), month_number(2016, 12))
     paths = sorted((REAL_DATA / "welch_goyal").iterdir())
-    first, *others = (welch_goyal.read(welch_goyal.open_table(p)).filter(years) for p in paths)
+    first, *others = (Macro.open(p).read().filter(years) for p in paths)
     assert len(others) == 4 and len(first) == 720
     for other in others:
-        for name in welch_goyal.PREDICTORS:
+        for name in (f"macro_{name}" for name in welch_goyal.PREDICTORS):
             # The authors have revised a few years of bm and ntis.
             gap = (other[name] - first[name]).abs() / first[name].std()
             assert not gap.has_nulls() and gap.median() < 0.001 and gap.mean() < 0.05, name

@@ -1,6 +1,3 @@
-from pathlib import Path
-from tempfile import mkdtemp
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,11 +7,7 @@ from scipy.stats import rankdata
 from gkx import GkxError
 from gkx.inputs import formats
 from gkx.months import month_number
-from gkx.panel.build import Inputs, Recipe, build
-from gkx.panel.store import Panel
-from support import dense
-
-ALWAYS = range(10**6)
+from support import ALWAYS, built, dense
 
 
 def macro(months=range(1, 7)):
@@ -27,12 +20,9 @@ def macro(months=range(1, 7)):
     )
 
 
-def panel_of(characteristics, returns, macro_frame=None, lag=0, period=ALWAYS):
-    folder = Path(mkdtemp(dir="."))
-    tables = pl.DataFrame(characteristics), pl.DataFrame(returns)
-    inputs = Inputs.open(*tables, macro() if macro_frame is None else macro_frame)
-    build(inputs, folder, Recipe(period.start, period.stop, lag, 1, 0, 0), key=None)
-    return Panel(folder)
+def panel_of(characteristics, returns, macro_frame=None, lag=0):
+    tables = {"characteristics": pl.DataFrame(characteristics), "returns": pl.DataFrame(returns)}
+    return built(tables | {"macro": macro() if macro_frame is None else macro_frame}, macro_lag=lag)
 
 
 # Last trading days, one of them no month end, against returns dated at month ends.
@@ -139,7 +129,7 @@ def test_identical_rows_collapse_and_conflicting_ones_are_refused():
         ({"macro_frame": macro([1, 2, 3])}, "no Rfree for 1990-04"),
         ({"macro_frame": macro([3, 4])}, "for 1990-02, which .* split.start=1990-04"),
         ({"macro_frame": macro().with_columns(pl.col("Rfree") * 100)}, "not percent"),
-        ({"returns": RETURNS | {"RET": [1.0, -5.2, 3.0, 4.0]}}, "row 2, column RET.*percent"),
+        ({"returns": RETURNS | {"RET": [1.0, -5.2, 3.0, 4.0]}}, "row 2, column RET.*units=percent"),
         ({"returns": RETURNS | {"permno": [7, 8, 7, 8]}}, "No stock-month"),
         ({"characteristics": CHARACTERISTICS | {"sic2": [1, 2, 3571, 4]}}, "two-digit"),
         ({"characteristics": STOCKS | {"size": [1, 2, 3, 4]}}, "none of the paper's"),
@@ -155,7 +145,11 @@ def test_months_after_the_last_return_stay_while_their_macro_data_is_known():
     panel = panel_of(rows, {"permno": [1], "date": [199003], "ret": [0.1]}, macro(range(1, 5)))
     facts = panel.description
     assert (facts["first_month"], facts["last_month"]) == ("1990-03", "1990-05")
-    assert (facts["rows_without_return"], facts["rows_outside_returns"]) == (2, 2)
+    assert [(step["step"], step["rows"]) for step in facts["steps"] if step["rows"] < 0] == [
+        ("before the first month with a return", -1),
+        ("in months without macro data", -1),
+        ("forecast only: no stock has a return that month", -2),
+    ]
 
 
 @pytest.mark.parametrize("order", [["permno", "DATE"], ["bm"]])

@@ -43,7 +43,7 @@ def test_named_columns_are_read_like_the_papers_and_their_names_stay_text(frames
     assert set(names) < {t.get_text() for t in study.figures[name].axes[0].get_yticklabels()}
 
     stages.panel(compose(["out=out"]))
-    with pytest.raises(GkxError, match=r"built with other data\.extra_characteristics"):
+    with pytest.raises(GkxError, match=r"built with data\.extra_characteristics"):
         stages.panel(compose(["out=out", "data.extra_characteristics=place"]))
     stages.panel(compose(values=settings_for(files)))
     assert len(Study("out").panel.characteristics) == 4

@@ -73,7 +73,7 @@ def test_marks_digits_and_blanks():
     assert r"\caption{R\&D\_50\%}" in latex.table(exhibit)
     assert r"x-{}-y & $\mathbf{2.70}$\rlap{$^{*}$} & $0.012$ \\" in latex.table(exhibit)
     assert "| x--y | **2.70**\\* | 0.012 |\n| -z | 0.00 |  |" in text.markdown(exhibit)
-    assert text.csv(frame, simulated=False) == "a|b,t,p\nx--y,2.7,0.0123\n'-z,-0.001,\n"
+    assert text.csv(frame, marks=()) == "a|b,t,p\nx--y,2.7,0.0123\n'-z,-0.001,\n"
 
 
 @pytest.mark.parametrize("rows", [1, 44, 45, 401])

@@ -1,43 +1,70 @@
-"""CRSP's monthly returns, in the legacy or the CIZ layout."""
+"""Returns and listing facts by CRSP's conventions, legacy or CIZ, in whichever file holds them."""
 
 import polars as pl
 
 from gkx.inputs.duplicates import collapse
-from gkx.inputs.table import Source, Table
+from gkx.inputs.table import Table
 
 MISSING_LETTERS = ("A", "B", "C", "S", "T", "P")
 MISSING_NUMBERS = [-44.0, -55.0, -66.0, -77.0, -88.0, -99.0]
+CODES = dict.fromkeys(("return", "delisting"), MISSING_LETTERS)
+
 # EXCHCD, regular or when-issued, and CIZ's PrimaryExch.
-NYSE = r"(?i)^\s*(3?1([.,]0*)?|N|NYSE)\s*$"
+_EXCHANGES = {
+    **dict.fromkeys(("1", "31", "n"), "nyse"),
+    **dict.fromkeys(("2", "32", "a", "nyse american", "nyse mkt"), "amex"),
+    **dict.fromkeys(("3", "33", "q"), "nasdaq"),
+}
+# CIZ has no share code. Together these values select what 10 and 11 do.
+COMMON_STOCK = {
+    "sharetype": ["NS"],
+    "securitytype": ["EQTY"],
+    "securitysubtype": ["COM"],
+    "usincflg": ["Y"],
+    "issuertype": ["ACOR", "CORP"],
+}
 
 
-def open_table(source: Source) -> Table:
-    required = {"id": ["permno"], "date": ["date", "mthcaldt", "yyyymm"], "ret": ["ret", "mthret"]}
-    optional = {"dlret": ["dlret"], "exchange": ["exchcd", "primaryexch"]}
-    return Table(source, "data.returns", required, optional, MISSING_LETTERS, text=["exchange"])
+def exchanges(written: pl.Series) -> pl.Series:
+    """nyse, amex or nasdaq for any of their codes; anything else in lower case."""
+    spellings = written.drop_nulls().unique()
+    tidy = spellings.str.strip_chars().str.to_lowercase().str.replace(r"[.,]0*$", "")
+    names = tidy.replace(_EXCHANGES)
+    return written.replace_strict(spellings, names, default=None, return_dtype=pl.String)
 
 
-def read(table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The returns, and the `id` and `month` of the rows that are listed on the NYSE."""
-    frame = table.read()
-    on_nyse = pl.col("exchange").str.contains(NYSE) if "exchange" in table.columns else False
-    return _returns(table, frame), frame.filter(on_nyse).select("id", "month").unique()
+def share_code() -> pl.Expr:
+    """11 for a US common stock in the CIZ layout, and 0 for any other security."""
+    matches = (pl.col(n).str.to_uppercase().is_in(values) for n, values in COMMON_STOCK.items())
+    return pl.all_horizontal(matches) * 11.0
 
 
-def _returns(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+def decimals(
+    table: Table, rows: pl.DataFrame, column: str, *, percent: bool, excess: bool
+) -> pl.DataFrame:
+    """The rows with this column of returns as decimals, and null for a missing code."""
+    value = pl.col(column) / 100 if percent else pl.col(column)
+    # In excess of the risk-free rate, a total loss is a little more than 100%.
+    beyond = value < (-1.1 if excess else -1.0)
+    advice = "If the returns are in percent and not decimals (0.05), set data.units=percent."
+    problem = "{} is a loss of more than 100%. " + ("Correct the cell." if percent else advice)
+    table.refuse(rows, column, beyond & ~value.is_in(MISSING_NUMBERS), problem)
+    return rows.with_columns(pl.when(~beyond).then(value))
+
+
+def returns(table: Table, frame: pl.DataFrame, *, percent: bool, excess: bool) -> pl.DataFrame:
     """`id`, `month` and the decimal `total` return: (1 + RET)(1 + DLRET) − 1, or whichever of the
     two exists. Rows with neither are left out."""
 
-    def returns(column: str) -> pl.DataFrame:
-        rows = frame.select("row", "id", "month", pl.col(column).replace(MISSING_NUMBERS, None))
-        problem = "{} is a loss of more than 100%. Returns must be decimals (0.05), not percent."
-        table.refuse(rows, column, pl.col(column) < -1, problem)
-        return collapse(rows.drop_nulls(column), table.name).drop("row")
+    def observed(column: str) -> pl.DataFrame:
+        rows = frame.select("row", "id", "month", column)
+        rows = decimals(table, rows, column, percent=percent, excess=excess)
+        return collapse(rows.drop_nulls(), table.name).drop("row")
 
     # CIZ's MthRet already holds the delisting return.
-    if "dlret" not in table.columns or table.heading("ret").lower() == "mthret":
-        return returns("ret").rename({"ret": "total"})
+    if "delisting" not in table.columns or table.heading("return").lower() == "mthret":
+        return observed("return").rename({"return": "total"})
     # A delisting may stand on a row of its own, dated within the month.
-    both = returns("ret").join(returns("dlret"), on=["id", "month"], how="full", coalesce=True)
-    compounded = (1 + pl.col("ret")) * (1 + pl.col("dlret")) - 1
-    return both.select("id", "month", total=pl.coalesce(compounded, "ret", "dlret"))
+    both = observed("return").join(observed("delisting"), ["id", "month"], "full", coalesce=True)
+    compounded = (1 + pl.col("return")) * (1 + pl.col("delisting")) - 1
+    return both.select("id", "month", total=pl.coalesce(compounded, "return", "delisting"))

@@ -1,8 +1,9 @@
-"""The month of each date, in any usual spelling. Nothing ambiguous is guessed."""
+"""The month or day of each date, in any usual spelling. Nothing ambiguous is guessed."""
 
 import re
 from collections.abc import Sequence
 from datetime import date
+from typing import Literal
 
 from gkx.months import month_number
 
@@ -28,6 +29,9 @@ _CERTAIN = [
 _MONTH_FIRST = re.compile(rf"{_MONTH}[-/.]{_DAY}[-/.]{_SHORT_YEAR}")
 _DAY_FIRST = re.compile(rf"{_DAY}[-/.]{_MONTH}[-/.]{_SHORT_YEAR}")
 _EARLIEST_YEAR, _LATEST_YEAR = 1700, 2999
+_EPOCH = date(1970, 1, 1)
+
+Unit = Literal["month", "day"]
 
 
 class DateError(ValueError):
@@ -37,10 +41,14 @@ class DateError(ValueError):
 
 
 def parse_months(spellings: Sequence[str]) -> list[int]:
-    """The month number of each distinct date in one column of a monthly file.
+    return parse(spellings, "month")
+
+
+def parse(spellings: Sequence[str], unit: Unit) -> list[int]:
+    """The number of the month, or of the day since 1970, of each distinct date in one column.
 
     Whether the day or the month comes first is decided for the whole column. A two-digit year is
-    the latest such year that is not in the future.
+    the latest such year that is not in the future. A month alone stands for its first day.
     """
     readings = [
         [_parse(spelling, order) for spelling in spellings] for order in (_MONTH_FIRST, _DAY_FIRST)
@@ -48,19 +56,21 @@ def parse_months(spellings: Sequence[str]) -> list[int]:
     closest = min(readings, key=lambda reading: reading.count(None))
     if None in closest:
         raise DateError(spellings[closest.index(None)], "is not a date")
-    first, second = ([month for month in reading if month is not None] for reading in readings)
+    whole = [[day for day in reading if day] for reading in readings if None not in reading]
+    months = [[month_number(day.year, day.month) for day in days] for days in whole]
     # In a monthly file the right reading spreads the dates over more months: on 01/02/1990 and
     # 01/03/1990, the day comes first.
-    months = max(first, second, key=lambda reading: (len(reading), len(set(reading))))
-    if len(first) == len(second) and len(set(first)) == len(set(second)) and first != second:
-        example = next(s for s, a, b in zip(spellings, first, second, strict=True) if a != b)
+    spread = [len(set(reading)) for reading in months]
+    if spread[0] == spread[-1] and months[0] != months[-1]:
+        example = next(s for s, a, b in zip(spellings, *months, strict=True) if a != b)
         raise DateError(example, "could have the day or the month first")
-    if months and max(months) // 12 - min(months) // 12 >= 99:
+    best = spread.index(max(spread))
+    if spellings and max(whole[best]).year - min(whole[best]).year >= 99:
         for spelling in spellings:
             found = _match(spelling, _MONTH_FIRST)
             if found and len(found["year"]) == 2:
                 raise DateError(spelling, "has a two-digit year, in a file that spans a century")
-    return months
+    return months[best] if unit == "month" else [(day - _EPOCH).days for day in whole[best]]
 
 
 def _match(spelling: str, order: re.Pattern[str]) -> dict[str, str] | None:
@@ -69,7 +79,7 @@ def _match(spelling: str, order: re.Pattern[str]) -> dict[str, str] | None:
     return next((match.groupdict() for match in matches if match), None)
 
 
-def _parse(spelling: str, order: re.Pattern[str]) -> int | None:
+def _parse(spelling: str, order: re.Pattern[str]) -> date | None:
     found = _match(spelling, order)
     if not found:
         return None
@@ -81,7 +91,7 @@ def _parse(spelling: str, order: re.Pattern[str]) -> int | None:
     if len(found["year"]) == 2:
         year = date.today().year - (date.today().year - year) % 100
     try:
-        date(year, month, int(found.get("day") or 1))
+        day = date(year, month, int(found.get("day") or 1))
     except ValueError:
         return None
-    return month_number(year, month) if _EARLIEST_YEAR <= year <= _LATEST_YEAR else None
+    return day if _EARLIEST_YEAR <= year <= _LATEST_YEAR else None

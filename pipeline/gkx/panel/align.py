@@ -3,11 +3,18 @@
 import polars as pl
 
 from gkx.errors import GkxError
+from gkx.inputs.macro import PREFIX
 from gkx.months import month_text
+from gkx.panel.trail import Trail
 
 
 def calendar(
-    months: pl.Series, with_returns: pl.Series, macro: pl.DataFrame, macro_name: str, lag: int
+    months: pl.Series,
+    with_returns: pl.Series,
+    macro: pl.DataFrame,
+    macro_name: str,
+    lag: int,
+    trail: Trail,
 ) -> pl.DataFrame:
     """One row per panel month t: the risk-free return of t, and the predictors of t − 1 − lag.
 
@@ -23,15 +30,16 @@ def calendar(
         .join(predictors, on="month", how="left")
         .sort("month")
     )
-    unknown = pl.any_horizontal(pl.exclude("month", "risk_free").is_null())
+    unknown = pl.any_horizontal(pl.col(name).is_null() for name in predictors.columns)
     frame = frame.filter((pl.col("month") <= with_returns.max()) | (unknown.cum_sum() == 0))
     needs_rate = pl.col("month").is_in(with_returns.implode())
-    gaps = frame.filter(unknown | (pl.col("risk_free").is_null() & needs_rate))
+    lacking = unknown | (pl.col("risk_free").is_null() & needs_rate)
+    gaps = frame.filter(lacking)
     if gaps.is_empty():
         return frame
     first = gaps.row(0, named=True)
     absent = [name for name in predictors.columns if first[name] is None]
-    what = ", ".join(name.removeprefix("macro_") for name in absent) or "Rfree"
+    what = ", ".join(name.removeprefix(PREFIX) for name in absent) or "Rfree"
     when = first["month"] - (1 + lag if absent else 0)
     # Suggest whichever cut keeps more of the data.
     last = gaps["month"][-1]
@@ -39,11 +47,16 @@ def calendar(
         fix = f"set split.start={month_text(last + 1)}"
     else:
         fix = f"set split.last_test_year={first['month'] // 12 - 1}"
-    raise GkxError(
+    evidence = (
         f"{macro_name} has no {what} for {month_text(when)}, which the returns of "
-        f"{month_text(first['month'])} need ({len(gaps)} of {len(frame)} months lack macro data). "
-        f"Use a file that covers them, or {fix}."
+        f"{month_text(first['month'])} need ({len(gaps)} of {len(frame)} months lack macro data)."
     )
+    if len(gaps) == len(frame):
+        raise GkxError(f"{evidence} Use a file that covers them.")
+    trail.fail(
+        "macro_coverage", evidence, f"Use a file that covers them, or {fix}.", can_skip=False
+    )
+    return frame.remove(lacking)
 
 
 def compounded(returns: pl.DataFrame, macro: pl.DataFrame, horizon: int) -> pl.DataFrame:
@@ -83,17 +96,10 @@ def with_target(
     macro: pl.DataFrame,
     horizon: int,
 ) -> pl.DataFrame:
-    """The rows in the calendar `months`, with `target` in place of their `total` return."""
+    """The rows in the calendar `months`, with their `target`."""
     joined = rows.join(months.select("month", "risk_free"), on="month")
     if horizon == 1:
         joined = joined.with_columns(target=pl.col("total") - pl.col("risk_free"))
     else:
         joined = joined.join(compounded(returns, macro, horizon), on=["id", "month"], how="left")
-    return joined.drop("total", "risk_free")
-
-
-def with_listing(rows: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """The rows with `nyse`: whether `listed` has the stock at the end of the month before."""
-    known = listed.select("id", pl.col("month") + 1, nyse=pl.lit(True))
-    joined = rows.join(known, on=["id", "month"], how="left", maintain_order="left")
-    return joined.with_columns(pl.col("nyse").fill_null(False))
+    return joined.drop("risk_free")

@@ -12,6 +12,9 @@ class Scratch:
     def __init__(self, path: Path, width: int) -> None:
         self.path, self._width, self._length = path, width, 0
 
+    def __len__(self) -> int:
+        return self._length
+
     def append(self, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Add C-ordered rows, and return their places.
 
@@ -23,7 +26,7 @@ class Scratch:
             order = groups.argsort(kind="stable")
             values, places = values[order], places[order.argsort()]
         with self.path.open("ab") as file:
-            file.write(values.data)
+            file.write(values.ravel().data)
         self._length += len(values)
         return places
 
@@ -32,6 +35,8 @@ class Scratch:
         ascending, inverse = np.unique(places, return_inverse=True)
         breaks = np.flatnonzero(np.diff(ascending) > 1) + 1
         values = np.empty((len(ascending), self._width))
+        if not values.size:
+            return values[inverse]
         # Not mapped: the system would bring in the neighbours of every scattered row as well.
         with self.path.open("rb") as file:
             for first, end in pairwise([0, *breaks.tolist(), len(values)]):

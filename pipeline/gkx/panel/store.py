@@ -4,9 +4,10 @@ Rows are sorted by month. Within a month those with a return come first, so that
 of rows per month in the mapped file and needs no copy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from gkx.panel.moments import MonthlyMoments
 from gkx.panel.sample import Sample
 
 DESCRIPTION = "panel.json"
+TIMING = "timing.parquet"
 ARRAYS = ("ranks", "missing", "cross", "industry")
 
 
@@ -35,8 +37,10 @@ class Panel:
         self.macro: tuple[str, ...] = tuple(self.description["macro"])
         self.simulated: bool = self.description["simulated"]
         self.fingerprint: str = self.description["fingerprint"]
-        # Panels stored by 0.1.0 and 0.2.0 lack these.
-        self.description = {"horizon": 1, "placebos": 0, "seed": 0} | self.description
+        # Panels stored by earlier releases lack these.
+        usual: dict[str, Any] = {"horizon": 1, "placebos": 0, "seed": 0, "remarks": []}
+        self.description = usual | {"marks": ["simulated"] * self.simulated} | self.description
+        self.marks: tuple[str, ...] = tuple(self.description["marks"])
         self.horizon: int = self.description["horizon"]
         self.months = storage.read_frame(folder / "months.parquet")
         self._offsets = _offsets(self.months["rows"].to_numpy())
@@ -130,6 +134,16 @@ class Panel:
         if storage.read_json(self.folder / DESCRIPTION)["fingerprint"] != self.fingerprint:
             raise GkxError(f"{self.folder} has been rebuilt since it was opened. Open it again.")
         return self.folder / name
+
+
+def summary(facts: Mapping[str, Any]) -> str:
+    """A panel's description in one sentence."""
+    return (
+        f"Panel{' (simulated)' * facts['simulated']}: {facts['rows']:,} rows of "
+        f"{facts['stocks']:,} stocks, {facts['first_month']} to {facts['last_month']}; "
+        f"{len(facts['characteristics'])} characteristics, {len(facts['macro'])} macro "
+        f"predictors, {len(facts['industries'])} industries."
+    )
 
 
 def is_whole(folder: Path) -> bool:

@@ -84,10 +84,8 @@ class Contents:
             exhibit, gaps=[*exhibit.gaps, *self._differences(entry.study, evaluation)]
         )
         note = " ".join([exhibit.note, *exhibit.gaps, self._provenance(evaluation)])
-        simulated, stamp = evaluation.study.simulated, notes.stamp(evaluation)
-        return replace(
-            exhibit, name=name, title=entry.title, note=note, simulated=simulated, stamp=stamp
-        )
+        marks, stamp = evaluation.study.panel.marks, notes.stamp(evaluation)
+        return replace(exhibit, name=name, title=entry.title, note=note, marks=marks, stamp=stamp)
 
     def _differences(self, role: str, second: Evaluation) -> Iterator[str]:
         """How a second study falls short of this one."""
@@ -117,7 +115,7 @@ def _data(evaluation: Evaluation) -> list[object]:
     names = set(facts["characteristics"]) - set(placebo.names(facts["placebos"]))
     # Annual returns end up to a year earlier. A different last_test_year shows in the rows.
     split = evaluation.split | {"last_test_year": None}
-    return [split, names, *(facts[name] for name in ("simulated", "rows", "stocks"))]
+    return [split, names, *(facts[name] for name in ("marks", "rows", "stocks"))]
 
 
 def drawn(exhibit: Exhibit) -> Figure:

@@ -17,6 +17,7 @@ _LIMITS = {"components": (0,), "depth": (1,), "features": (1,), "rho": (0, 1), "
 
 def by_topic(evaluation: Evaluation) -> dict[str, list[str]]:
     return of_fitting(evaluation) | {
+        "The data": [*_data(evaluation)],
         "Flat forecasts": [*flat(evaluation)],
         "Missing and thin months": [*_short_years(evaluation), *_thin(evaluation)],
     }
@@ -29,6 +30,12 @@ def of_fitting(evaluation: Evaluation) -> dict[str, list[str]]:
         "Unconverged fits and collapsed networks": [*of_fits(evaluation)],
         "Settings at the edge of their grid": [*_edges(evaluation)],
     }
+
+
+def _data(evaluation: Evaluation) -> Iterator[str]:
+    facts = evaluation.study.panel.description
+    yield from facts["remarks"]
+    yield from (c["evidence"] for c in facts.get("checks", ()) if c["result"] == "doubtful")
 
 
 def of_models(evaluation: Evaluation) -> Iterator[str]:

@@ -118,6 +118,7 @@ class Evaluation:
     def saved(self, key: str) -> pl.DataFrame:
         """A model's forecasts by month number and id."""
         forecasts = self.study.forecasts(key).with_columns(month=month_of(pl.col("month")))
+        forecasts = self._numbered(forecasts)
         month, stock = pl.col("month").diff(), pl.col("id").diff()
         in_order = forecasts.select(((month > 0) | ((month == 0) & (stock > 0))).all()).item()
         return forecasts if in_order else forecasts.sort("month", "id")
@@ -156,8 +157,18 @@ class Evaluation:
         return pl.concat(frames).with_columns(month=month_end(pl.col("month")))
 
     def _panel_rows(self, months: range) -> pl.DataFrame:
-        rows = self.study.panel.rows_between(months)
+        rows = self._numbered(self.study.panel.rows_between(months))
         return rows if "nyse" in rows.columns else rows.with_columns(nyse=False)
+
+    def _numbered(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With numbers in place of ids that are text, in the same order."""
+        if rows["id"].dtype.is_integer():
+            return rows
+        return rows.with_columns(pl.col("id").cast(self._ids).to_physical().cast(pl.Int64))
+
+    @cached_property
+    def _ids(self) -> pl.Enum:
+        return pl.Enum(self.study.panel.rows["id"].unique().sort())
 
     def _group(self, group: str) -> np.ndarray | None:
         if group == "all":

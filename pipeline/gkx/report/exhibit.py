@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from gkx.marks import suffix
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -51,12 +53,12 @@ class Exhibit:
     published_below: bool = False
     name: str = ""
     title: str = ""
-    simulated: bool = False
+    marks: Sequence[str] = ()
     stamp: str = ""
 
     @property
     def heading(self) -> str:
-        return self.title + (" (SIMULATED DATA)" if self.simulated else "")
+        return self.title + suffix(self.marks)
 
     @property
     def columns(self) -> list[str]:

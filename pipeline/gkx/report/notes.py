@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from gkx import published
+from gkx import marks, published
 from gkx.report import doubts
 from gkx.report.evaluation import Evaluation
 
@@ -21,7 +21,7 @@ def provenance(evaluation: Evaluation) -> str:
     facts, split = study.panel.description, evaluation.split
     sources = "" if study.simulated else ", ".join(facts.get("sources", ()))
     sentences = [
-        "SIMULATED DATA: these numbers say nothing about real markets." * study.simulated,
+        *marks.sentences(study.panel.marks),
         f"Data: {sources}{'; ' * bool(sources)}{_characteristics(evaluation)}; training from "
         f"{split['start']}, {split['validation_years']} validation years, test years "
         f"{split['first_test_year']} to {split['last_test_year']}.",
@@ -31,6 +31,7 @@ def provenance(evaluation: Evaluation) -> str:
         "stock that has left." * (evaluation.horizon > 1),
         f"Macro predictors are delayed by {facts['macro_lag']} more months."
         * bool(facts["macro_lag"]),
+        *facts["remarks"],
         *_grids(evaluation),
         _fitting(evaluation),
         *doubts.of_models(evaluation),
@@ -43,7 +44,7 @@ def stamp(evaluation: Evaluation) -> str:
     """What a figure must say even without its note; nothing for the paper's grids on real data."""
     manifests = evaluation.study.manifests
     experiments = sorted({manifests[key]["experiment"] for key in evaluation.windows} - {"paper"})
-    parts = ["SIMULATED DATA"] * evaluation.study.simulated
+    parts = marks.labels(evaluation.study.panel.marks)
     parts += [f"experiment={name}" for name in experiments]
     changed = any(manifests[key]["overridden"] for key in evaluation.windows)
     return ", ".join(parts + ["settings changed"] * changed)

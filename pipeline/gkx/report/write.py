@@ -40,7 +40,7 @@ def _files(contents: Contents) -> Iterator[tuple[Path, str | bytes]]:
     pictures = {}
     for name, exhibit in contents.exhibits.items():
         entry = contents.entries[name]
-        data = text.csv(exhibit.frame, simulated=exhibit.simulated)
+        data = text.csv(exhibit.frame, marks=exhibit.marks)
         yield Path("tables" if entry.table else "figures", f"{name}.csv"), data
         if entry.table:
             yield Path("tables", f"{name}.tex"), latex.table(exhibit)
@@ -59,5 +59,6 @@ def _write_metrics(evaluation: Evaluation) -> None:
     values = np.transpose(list(evaluation.metrics.values()))[evaluation.models]
     frame = frame_of({"model": [*evaluation.labels.values()]}, names, values)
     by_key = dict(zip(evaluation.labels, frame.select(names).to_dicts(), strict=True))
-    storage.write_json(study.out / "metrics.json", {"simulated": study.simulated, **by_key})
-    storage.write_text(study.out / "metrics.csv", text.csv(frame, simulated=study.simulated))
+    facts = {"simulated": False} | dict.fromkeys(study.panel.marks, True)
+    storage.write_json(study.out / "metrics.json", {**facts, **by_key})
+    storage.write_text(study.out / "metrics.csv", text.csv(frame, marks=study.panel.marks))

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 
@@ -34,6 +35,19 @@ def check_settings(config: Config) -> None:
             "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
             "PyTorch on a machine that has one."
         )
+
+
+def feasible(config: Config, defaults: Config, names: Sequence[str]) -> Config:
+    """Without OLS-3, where nobody asked for it and a source other than the paper's lacks its
+    characteristics. `defaults` are those of the configuration's experiment and source."""
+    usual = defaults.model["ols3"].characteristics
+    if (
+        config.data.source in ("gkx", "simulated")
+        or (config.models, config.model["ols3"].characteristics) != (defaults.models, usual)
+        or set(usual) <= set(names)
+    ):
+        return config
+    return replace(config, models=tuple(key for key in config.models if key != "ols3"))
 
 
 def check_characteristics(config: Config, names: Sequence[str]) -> None:

@@ -58,7 +58,7 @@ def publish(out: Path, tasks: Sequence[Task], manifest: Mapping[str, Any]) -> No
     }
     manifest_path(out, key).unlink(missing_ok=True)
     for name, frame in frames.items():
-        storage.write_frame(frame_path(out, name, key), frame, simulated=panel.simulated)
+        storage.write_frame(frame_path(out, name, key), frame, marks=panel.marks)
     for earlier in manifest_path(out, key).parent.glob("[0-9][0-9][0-9][0-9].npz"):
         earlier.unlink()
     for task, outcome in pairs:

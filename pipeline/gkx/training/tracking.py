@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 from filelock import FileLock
 
-from gkx import fingerprints
+from gkx import fingerprints, marks
 from gkx.compose import flatten
 from gkx.errors import GkxError
 from gkx.report.formats import text
@@ -98,16 +98,20 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
     ended = bool(found) and found[0].info.status == status
     if ended and EDITION.items() <= found[0].data.tags.items():
         return False
+    remarks = study.panel.description["remarks"]
     tags = {
         IDENTITY: identity,
         "study": str(study.out),
         "model": key,
         "data": "simulated" if record["simulated"] else "real",
+        **dict.fromkeys(study.panel.marks, "true"),
+        **({"data_remarks": " ".join(remarks)} if remarks else {}),
         **{name: record[name] for name in ("data_fingerprint", "code_fingerprint", "version")},
         **({"mlflow.source.git.commit": record["commit"]} if record["commit"] else {}),
         **({"error": record["error"]} if failed else {}),
     }
-    name = f"{record['label']} in {study.out.resolve().name}" + " (simulated)" * record["simulated"]
+    name = f"{record['label']} in {study.out.resolve().name}"
+    name += marks.suffix(study.panel.marks).lower().replace("simulated data", "simulated")
     seconds = 0.0 if failed else _seconds(study, key)
     started = milliseconds - int(1000 * seconds)
     # A run that a kill left unfinished is completed: every call below can be repeated.
@@ -148,7 +152,7 @@ def _artifacts(study: Study, key: str) -> Iterator[tuple[str, bytes]]:
     if evaluation.horizon == 1:
         frames["deciles"] = evaluation.decile_returns(key)
     for name, frame in frames.items():
-        yield f"{name}.csv", text.csv(frame, simulated=study.simulated).encode()
+        yield f"{name}.csv", text.csv(frame, marks=study.panel.marks).encode()
     for kind, content in encoded(overview(evaluation, key), ["png"]):
         yield f"overview.{kind}", content
 

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from gkx.analysis import shares
-from gkx.inputs.datashare import MARKET_CAP
+from gkx.inputs.layouts import MARKET_CAP, SIZES
 from gkx.inputs.table import normalised
 from gkx.report import effects
 from gkx.report.evaluation import Evaluation
@@ -36,22 +36,29 @@ def marginal(evaluation: Evaluation, options: Options) -> Exhibit:
 
 
 def by_size(evaluation: Evaluation, options: Options) -> Exhibit:
-    needs.caps(evaluation)
+    if not (size := next((n for n in SIZES if n in evaluation.study.panel.observed), None)):
+        raise Unsupported(
+            f"It needs size among the characteristics: {MARKET_CAP}, or data.add_size."
+        )
     key, gaps = focus(evaluation, options)
     paper = ("mom1m", "mom12m", "retvol", "acc")
-    names, replaced = _shown(evaluation, options, key, paper, without=MARKET_CAP)
+    names, replaced = _shown(evaluation, options, key, paper, without=size)
     if not names:
-        raise Unsupported(f"It needs a characteristic beside {MARKET_CAP}.")
-    frame = effects.of(evaluation.study, key, [(name, MARKET_CAP) for name in names])
+        raise Unsupported(f"It needs a characteristic beside {size}.")
+    frame = effects.of(evaluation.study, key, [(name, size) for name in names])
     note = f"{evaluation.labels[key]}, at five ranks of size. {METHOD}"
-    draw = partial(figures.by_level, legend=f"Rank of {MARKET_CAP}")
+    draw = partial(figures.by_level, legend=f"Rank of {size}")
     return Exhibit(frame, note, gaps + replaced, draw)
 
 
 def by_macro(evaluation: Evaluation, options: Options) -> Exhibit:
     key, gaps = focus(evaluation, options)
     names, replaced = _shown(evaluation, options, key, (MARKET_CAP, "retvol"))
-    pairs = [(name, macro) for name in names[:2] for macro in ("macro_bm", "macro_ntis")]
+    paper, held = ("macro_bm", "macro_ntis"), needs.macro(evaluation)
+    if not set(paper) <= set(held):
+        replaced.append("The paper shows the macro predictors bm and ntis; see data.macro.")
+    shown = sorted(held, key=lambda name: name not in paper)[:2]
+    pairs = [(name, macro) for name in names[:2] for macro in shown]
     note = f"{evaluation.labels[key]}, at five training quantiles of a macro predictor. {METHOD}"
     draw = partial(figures.by_level, legend="Quantile of the macro predictor")
     return Exhibit(effects.of(evaluation.study, key, pairs), note, gaps + replaced, draw)

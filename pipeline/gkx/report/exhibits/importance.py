@@ -12,6 +12,7 @@ from gkx.models import LEARNED, MODELS
 from gkx.panel import placebo
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
+from gkx.report.exhibits import needs
 from gkx.report.figures import importance as figures
 from gkx.report.options import Options
 
@@ -64,6 +65,7 @@ def order(evaluation: Evaluation, options: Options) -> Exhibit:
 
 
 def macro(evaluation: Evaluation, options: Options, kind: str) -> Exhibit:
+    needs.macro(evaluation)
     keys = _among(evaluation, LEARNED)
     frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind=kind), "macro")
     note = FALL.format("a macro predictor is held at its training mean")

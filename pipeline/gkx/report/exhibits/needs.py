@@ -3,7 +3,7 @@
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Unsupported
 
-CAPS = "market caps: a column mvel1 in data.characteristics."
+CAPS = "market caps: a column mvel1 in data.characteristics, or data.columns.market_cap."
 MONTHLY = "It needs monthly forecasts: a study with horizon=1."
 
 
@@ -15,6 +15,12 @@ def returns(evaluation: Evaluation) -> None:
 def caps(evaluation: Evaluation) -> None:
     if not evaluation.has_caps:
         raise Unsupported(f"It needs {CAPS}")
+
+
+def macro(evaluation: Evaluation) -> tuple[str, ...]:
+    if not evaluation.study.panel.macro:
+        raise Unsupported("It needs macro predictors: data.macro.")
+    return evaluation.study.panel.macro
 
 
 def monthly_returns(evaluation: Evaluation) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from gkx import marks
 from gkx.report import front, notes
 from gkx.report.catalogue import PARTS
 from gkx.report.contents import Contents
@@ -17,10 +18,10 @@ PREAMBLE = r"""% Compile in this folder with: pdflatex paper.tex
 
 
 def document(contents: Contents) -> str:
-    simulated = " (SIMULATED DATA)" * contents.evaluation.study.simulated
+    stamp = marks.suffix(contents.evaluation.study.panel.marks)
     lines = [
         PREAMBLE,
-        rf"\section*{{Empirical asset pricing via machine learning{simulated}}}",
+        rf"\section*{{Empirical asset pricing via machine learning{stamp}}}",
         rf"\textbf{{{escaped(front.status(contents)[1])}}}\par\smallskip\noindent",
         escaped(notes.provenance(contents.evaluation)),
         r"{\small",

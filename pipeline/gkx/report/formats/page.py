@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from gkx import published
+from gkx import marks, published
 from gkx.report import front, notes
 from gkx.report.catalogue import PARTS
 from gkx.report.contents import Contents
@@ -21,7 +21,8 @@ def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
     return environment.from_string(template).render(
         name=evaluation.study.out.resolve().name,
         contents=contents,
-        simulated=evaluation.study.simulated,
+        stamp=marks.suffix(evaluation.study.panel.marks),
+        warnings=marks.sentences(evaluation.study.panel.marks),
         status=front.status(contents),
         provenance=notes.provenance(evaluation),
         lacking=front.lacking(contents),

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 import polars as pl
 from polars import selectors
@@ -13,10 +14,10 @@ from gkx.report.formats.layout import Cell, arrange
 _FORMULA = r"^(\s*[=+@-])"
 
 
-def csv(frame: pl.DataFrame, *, simulated: bool) -> str:
+def csv(frame: pl.DataFrame, *, marks: Sequence[str]) -> str:
     frame = frame.with_columns(selectors.string().str.replace(_FORMULA, "'$1"))
     frame = frame.rename(lambda name: re.sub(_FORMULA, r"'\1", name))
-    return (frame.with_columns(simulated=True) if simulated else frame).write_csv()
+    return frame.with_columns(**dict.fromkeys(marks, True)).write_csv()
 
 
 def markdown(exhibit: Exhibit) -> str:

@@ -1,0 +1,8 @@
+# @package _global_
+defaults: [/files, _self_]
+
+data:
+  source: osap
+  timing: current
+split:
+  start: 1957-03

@@ -1,0 +1,8 @@
+# @package _global_
+defaults: [/files, _self_]
+
+data:
+  source: prices
+  timing: current
+  return_timing: current
+  columns: {adjusted_price: null, volume: null, high: null, low: null}

@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [/files, _self_]
+
+data:
+  source: table

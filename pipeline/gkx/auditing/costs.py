@@ -1,0 +1,114 @@
+"""What a study should take, projected from the sizes of its windows and grids.
+
+The constants were fitted to runs on the two cores of docs/performance.md: the paper-size panel,
+the US panel, and simulated ones of 10 to 209 characteristics.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from gkx.config import Config, Importance
+from gkx.models import settings
+from gkx.panel.store import Panel
+from gkx.training.windows import Window
+
+SCHEMA = {"step": pl.String, "seconds": pl.Float64, "memory_gb": pl.Float64, "disk_gb": pl.Float64}
+# Where networks typically stop: this many epochs, and then their patience.
+GAINING_EPOCHS = 12
+
+
+@dataclass(frozen=True)
+class Size:
+    """A window: its training `months`, and its rows in millions."""
+
+    months: int
+    training: float
+    every: float
+    test: float
+    characteristics: int
+    terms: int
+    features: int
+
+
+def projected(config: Config, panel: Panel, windows: Sequence[Window]) -> pl.DataFrame:
+    """The seconds, peak memory and disk of each model over all windows, and of the report."""
+    sizes, steps = [_size(window, panel) for window in windows], []
+    if not sizes:
+        return pl.DataFrame(schema=SCHEMA)
+    for key in config.models:
+        chosen = config.model[key]
+        seconds = sum(_seconds(key, chosen, size, config.importance) for size in sizes)
+        disk = sum(_disk(chosen, size) for size in sizes)
+        steps.append((key, seconds, _memory(key, chosen, sizes[-1]), disk))
+    forecasts = len(config.models) * sum(size.test for size in sizes)
+    steps.append(("report", 10 + 0.9 * forecasts, 0.8 + 0.035 * forecasts, 0.01))
+    return pl.DataFrame(steps, SCHEMA, orient="row")
+
+
+def _size(window: Window, panel: Panel) -> Size:
+    training, width, terms = (
+        panel.between(window.training),
+        len(panel.characteristics),
+        1 + len(panel.macro),
+    )
+    return Size(
+        len(training),
+        int(training["labelled"].sum()) / 1e6,
+        int(panel.between(range(window.training.start, window.test.stop))["rows"].sum()) / 1e6,
+        int(panel.between(window.test)["rows"].sum()) / 1e6,
+        width,
+        terms,
+        width * terms + len(panel.description["industries"]),
+    )
+
+
+def _seconds(key: str, chosen: Any, size: Size, importance: Importance) -> float:
+    rows, width, features = size.training, size.characteristics, size.features
+    sampled, for_products = (
+        min(rows, (count or 1e12) / 1e6) for count in (importance.rows, importance.product_rows)
+    )
+    if isinstance(chosen, settings.Network):
+        members = chosen.seeds * len(chosen.learning_rate) * len(chosen.l1)
+        epochs = min(chosen.epochs, GAINING_EPOCHS + chosen.patience)
+        layers = min(1.05, 0.4 + 0.2 * len(chosen.widths)) * chosen.widths[0] / 32
+        epoch = 0.01 + rows * (0.07 + 0.0013 * width) * layers
+        altered = 0.05 * sampled * (width + 2 * size.terms)
+        altered += (0.04 + 0.0006 * width) * for_products * features
+        return members * epochs * epoch + chosen.seeds * altered
+    if isinstance(chosen, settings.Forest):
+        trees = sum(0.003 + rows * (0.014 + 0.002 * min(m, width)) for m in chosen.features)
+        return chosen.trees * (trees * max(chosen.depth) / 6 + 0.04 * sampled)
+    if isinstance(chosen, settings.Boosting):
+        level = 3e-8 * size.months * features + rows * (0.0035 + 0.00011 * width)
+        return chosen.trees * (
+            len(chosen.learning_rate) * sum(chosen.depth) * level + 0.01 * sampled
+        )
+    if isinstance(chosen, settings.Splines):
+        return 0.1 + rows * (0.25 + 0.025 * width) + 5e-7 * features**2
+    solving = {"ols": 1.4e-10, "pcr": 1.3e-10, "enet": 2.2e-10}.get(key, 0) * features**3
+    return 0.03 + 0.04 * rows + 3e-8 * features**2 + solving
+
+
+def _memory(key: str, chosen: Any, size: Size) -> float:
+    """In GB, with the mapped ranks and moments."""
+    width = size.characteristics
+    shared = 0.4 + size.every * (0.1 + 0.004 * width) + 8e-9 * size.months * width**2
+    if isinstance(chosen, settings.Network):
+        return shared + 0.25
+    if isinstance(chosen, settings.Forest | settings.Boosting):
+        return shared + 0.1 + 0.001 * size.training * width
+    squares = 8e-9 * size.features**2 * (5 if key in ("ols", "pcr", "enet", "glm") else 2)
+    return shared + squares + 0.3 * size.training * isinstance(chosen, settings.Splines)
+
+
+def _disk(chosen: Any, size: Size) -> float:
+    """In GB. The fit and the forecasts are each stored twice: as a checkpoint and as a result."""
+    seeds, fit = getattr(chosen, "seeds", 0), 100 * size.features
+    if isinstance(chosen, settings.Network):
+        fit = 4 * seeds * chosen.widths[0] * size.features
+    elif isinstance(chosen, settings.Forest | settings.Boosting):
+        fit = 40 * chosen.trees * 2 ** max(chosen.depth)
+    return 2e-9 * fit + 1e-3 * size.test * (32 + 12 * seeds)

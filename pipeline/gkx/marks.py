@@ -1,0 +1,25 @@
+"""Facts about a study's data that stand on every output: in headings, CSV columns and metadata."""
+
+from collections.abc import Sequence
+
+MARKS = {
+    "simulated": ("SIMULATED DATA", "these numbers say nothing about real markets."),
+    "returns_from_mom1m": (
+        "RETURNS FROM MOM1M",
+        "they are winsorised and lack each stock's last month, which flatters the results.",
+    ),
+    "failed_checks": ("FAILED DATA CHECKS", "data.skip_checks let the study run regardless."),
+}
+
+
+def labels(marks: Sequence[str]) -> list[str]:
+    return [MARKS[mark][0] for mark in marks]
+
+
+def suffix(marks: Sequence[str]) -> str:
+    """For the end of a heading."""
+    return f" ({', '.join(labels(marks))})" * bool(marks)
+
+
+def sentences(marks: Sequence[str]) -> list[str]:
+    return [": ".join(MARKS[mark]) for mark in marks]
