@@ -82,7 +82,7 @@ def _write(folder: Path, datashare: Path) -> None:
 
 
 def _stocks(rows: int, width: int, missing: float) -> Iterator[pl.DataFrame]:
-    """Blocks of whole stocks, sorted by stock as these sources are. The characteristics are noise."""
+    """Blocks of whole stocks, sorted by stock as these sources are. The values are noise."""
     lives, values, first_id = np.random.default_rng(0), np.random.default_rng(1), 10_000
     while rows > 0:
         born = lives.integers(FIRST - 150, LAST, BLOCK_STOCKS)

@@ -13,7 +13,7 @@ from benchmarks import process
 from benchmarks.measure import Clock, Data
 from gkx import stages
 from gkx.compose import compose
-from gkx.config import INPUTS
+from gkx.inputs.settings import INPUTS
 from gkx.models import MODELS
 from gkx.panel.store import Panel
 from gkx.training import plan

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -70,6 +71,14 @@ def require_unchanged_code() -> None:
             raise GkxError(f"{path} has changed since gkx was imported. Restart Python.")
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, without the expressions, which hold no import and take most of the time."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
 @cache
 def _inspect(name: str) -> tuple[str, tuple[str, ...]]:
     """A module's hash or a library's version, and the names that it imports."""
@@ -83,7 +92,7 @@ def _inspect(name: str) -> tuple[str, tuple[str, ...]]:
         return "", ()
     tree = ast.parse(_SOURCES[path])
     imported: list[str] = []
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:

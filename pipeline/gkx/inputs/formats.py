@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from gkx.inputs import cells, delimited
+from gkx.months import month_end
 
 HEADER_WITHIN = 50  # rows
 HEAD_BYTES = 1 << 18
@@ -85,14 +86,29 @@ def _batch_rows(width: int) -> int:
 
 def _parquet_batches(path: Path, columns: list[int], _: list[int]) -> Iterator[pl.DataFrame]:
     with pa.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-        schema = file.schema_arrow
-        names = [schema.names[column] for column in columns]
+        every = file.schema_arrow.names
+        names = [every[column] for column in columns]
         for batch in file.iter_batches(_batch_rows(len(names)), columns=names):
-            # A pandas period is stored as a bare count of months or days.
-            if any("pandas.period" in str(field.metadata or field.type) for field in batch.schema):
-                yield from_pandas(batch.replace_schema_metadata().to_pandas())
-            else:
-                yield pl.DataFrame(batch).select(pl.nth(range(len(names))))
+            # Column by column: one that is kept would otherwise hold the whole batch in memory.
+            yield pl.DataFrame([_series(batch.field(n), batch[n]) for n in names])
+
+
+def _series(field: pa.Field, column: pa.Array) -> pl.Series:
+    # A pandas period is stored as a count of months or days since 1970.
+    if period := re.search(
+        r'freq(?:": "|=)([MD])', f"{field.metadata} freq={getattr(field.type, 'freq', '')}"
+    ):
+        count = pl.Series(field.name, getattr(column, "storage", column))
+        return (
+            count.to_frame()
+            .select(
+                month_end(pl.first() + 12 * 1970).alias(field.name)
+                if period[1] == "M"
+                else pl.first().cast(pl.Date)
+            )
+            .to_series()
+        )
+    return pl.Series(field.name, column)
 
 
 def _stata_header(path: Path) -> Header:
@@ -159,4 +175,7 @@ def _text_headers(path: Path, prose: str | None) -> Iterator[Header]:
 
 
 def _mark(lines: list[str], separator: str) -> str:
+    # Only a quoted cell can hold the separator.
+    if ('"' if separator == "," else ",") not in "".join(lines):
+        return "."
     return cells.decimal_mark(c for row in csv.reader(lines, delimiter=separator) for c in row)

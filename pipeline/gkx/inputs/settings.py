@@ -95,3 +95,5 @@ class Files(Common):
         check_extra(self.extra_characteristics, self.source)
         if self.source == "prices" and (self.timing, self.return_timing) != ("current", "current"):
             raise ValueError("timing and return_timing cannot be changed for data=prices")
+        if self.source == "prices" and self.columns["delisting"]:
+            raise ValueError("columns.delisting is not read for data=prices")

@@ -59,6 +59,11 @@ class Inputs:
         return [*self.read_names, *[MARKET_CAP] * self.adds_size]
 
     @property
+    def percent(self) -> bool:
+        """Whether the returns are in percent. Those made of prices are decimals by now."""
+        return self.settings.units == "percent" and self.settings.source != "prices"
+
+    @property
     def return_shift(self) -> int:
         """The months from a return's date to the month in which it is earned."""
         if self.settings.returns_from_mom1m:

@@ -45,7 +45,7 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     own = labels.with_ids(stocks.rows, main)
     frames = {table: _matched(frame, table, own, main, trail) for table, frame in frames.items()}
     frames[main] = own
-    percent, excess = settings.units == "percent", bool(settings.excess)
+    percent, excess = inputs.percent, bool(settings.excess)
     returns = crsp.returns(inputs.returns, frames[inputs.returns], percent=percent, excess=excess)
     returns = returns.with_columns(pl.col("month") + inputs.return_shift)
 

@@ -66,12 +66,11 @@ def write_months(
     # Every core has a month of its own, so BLAS threads would only compete with them.
     with ExitStack() as stack, threadpool_limits(1, "blas"):
         writers = [stack.enter_context(_ArrayWriter(folder / f"{name}.npy")) for name in ARRAYS]
-        done = threads.in_order(partial(_month, codes, values, probe), work)
-        for month, (parts, summary, sample) in zip(calendar["month"], done, strict=True):
+        for parts, summary, sample in threads.in_order(partial(_month, codes, values, probe), work):
             for writer, part in zip(writers, parts, strict=True):
                 writer.append(part)
             summaries.append(summary)
-            probe.add(month, sample)
+            probe.add(sample)
     return calendar.hstack(
         pl.DataFrame(summaries, ["rows", "labelled", "fingerprint"], orient="row")
     )

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from gkx.months import spans
-from gkx.panel.ranks import rank_month
+from gkx.panel.correlations import correlation, sums_of_ranks
 
 # The returns of these months after t, then the size of t's return, and the target itself.
 OFFSETS = (-3, -2, -1, 0, 1, 2)
 AGAINST = (*OFFSETS, "size", "target")
 MEASURES = ("level", "change")
 STOCKS = 300  # a month
+BATCH_COLUMNS = 400
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,72 +26,83 @@ class Correlations:
     """Attributes
     ----------
     months : (T,)
-    sums : (T, 4, measures, columns, against) Σxy, Σx², Σy² and the degrees of freedom, over the
-        stocks that have both of the ranks x and y
+    sums : (T, 4, measures, columns, against) each month's `sums_of_ranks`
     """
 
     months: np.ndarray
     sums: np.ndarray
 
-    def pooled(self, span: slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
-        """The rank correlations over these months, 0 where undefined, and their sample sizes."""
-        return correlation(self.sums[span].sum(axis=0, dtype=float))
-
-
-def correlation(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    xy, xx, yy, freedom = sums
-    return xy / np.sqrt(np.maximum(xx * yy, 1e-30)), freedom
+    def pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rank correlations over all months, 0 where undefined, and their sample sizes."""
+        return correlation(self.sums.sum(axis=0, dtype=float))
 
 
 class Probe:
     """Follows a sample of stocks through the months of `rows`, which are sorted by month.
 
     The sample is the stocks with the lowest hashes, so it changes little from month to month.
+    Each month has `STOCKS` slots, and one more slot at the very end stands for "not sampled".
     """
 
     def __init__(self, rows: pl.DataFrame) -> None:
         hashes = rows["id"].to_physical().to_numpy().astype(np.uint64) * _MIXER
-        outcomes = rows.select("total", "target").to_numpy()
         self._places: dict[int, np.ndarray] = {}
-        self._samples: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        for month, span in spans(rows["month"]):
+        chosen, slots = [], []
+        for number, (month, span) in enumerate(spans(rows["month"])):
             lowest = hashes[span].argpartition(min(STOCKS, span.stop - span.start) - 1)[:STOCKS]
-            self._places[month] = places = lowest[hashes[span][lowest].argsort()]
-            self._samples[month] = hashes[span][places], outcomes[span][places]
-        self._last: tuple[int, np.ndarray] | None = None
+            self._places[month] = lowest
+            chosen.append(span.start + lowest)
+            slots.append(number * STOCKS + np.arange(len(lowest)))
+        sample = rows["id", "month", "total", "target"][np.concatenate(chosen)]
+        sample, size = sample.with_columns(slot=np.concatenate(slots)), len(slots) * STOCKS
+
+        def slot_at(offset: int) -> np.ndarray:
+            other = sample.select("id", pl.col("month") - offset, other="slot")
+            pairs, found = sample.join(other, ["id", "month"]), np.full(size, -1)
+            found[pairs["slot"]] = pairs["other"]
+            return found
+
+        outcomes = np.full((size + 1, 2), np.nan)
+        outcomes[sample["slot"]] = sample["total", "target"].to_numpy()
+        total, target = outcomes[:-1].T
+        at = {offset: slot_at(offset) for offset in OFFSETS}
+        self._against = np.column_stack(
+            [*(outcomes[at[o], 0] for o in OFFSETS), abs(total), target]
+        )
+        self._before = at[-1]
+        self._waiting: list[np.ndarray] = []
+        self._previous: list[np.ndarray] = []
         self._sums: list[np.ndarray] = []
+        self._done = 0
 
     def places(self, month: int) -> np.ndarray:
         """Which of the month's rows to `add`."""
         return self._places[month]
 
-    def add(self, month: int, values: np.ndarray) -> None:
+    def add(self, values: np.ndarray) -> None:
         """Take the next month's (sampled rows, columns) raw values."""
-        hashes, (total, target) = self._samples[month][0], self._samples[month][1].T
-        earlier = np.full_like(values, np.nan)
-        if self._last and self._last[0] == month - 1:
-            earlier = self._looked_up(hashes, month - 1, self._last[1])
-        self._last = month, values
-        with np.errstate(all="ignore"):
-            change = (values - earlier) / (abs(values) + abs(earlier))
-        returns = [
-            self._looked_up(hashes, month + offset, self._samples[month + offset][1])[:, 0]
-            if month + offset in self._samples
-            else np.full(len(hashes), np.nan)
-            for offset in OFFSETS
-        ]
-        both = np.column_stack([values, change, *returns, abs(total), target])
-        parts = rank_month(both), np.isfinite(both).astype(np.float32)
-        (x, y), (has_x, has_y) = (np.hsplit(part, [-len(AGAINST)]) for part in parts)
-        freedom = np.maximum(has_x.T @ has_y - 1, 0)
-        sums = np.stack([x.T @ y, (x * x).T @ has_y, has_x.T @ (y * y), freedom])
-        self._sums.append(sums.reshape(4, len(MEASURES), -1, len(AGAINST)))
+        self._waiting.append(values)
+        # Many months at a time, since small operations would hold up the threads that rank.
+        if len(self._waiting) * values.shape[1] >= BATCH_COLUMNS:
+            self._measure()
 
     def result(self) -> Correlations:
-        return Correlations(np.array(list(self._samples)), np.stack(self._sums))
+        if self._waiting:
+            self._measure()
+        return Correlations(np.array(list(self._places)), np.concatenate(self._sums))
 
-    def _looked_up(self, hashes: np.ndarray, month: int, values: np.ndarray) -> np.ndarray:
-        """The rows of another month's `values` for these stocks; NaN for those that it lacks."""
-        theirs = self._samples[month][0]
-        places = np.minimum(np.searchsorted(theirs, hashes), len(theirs) - 1)
-        return np.where((theirs[places] == hashes)[:, None], values[places], np.nan)
+    def _measure(self) -> None:
+        count, width = len(self._waiting), self._waiting[0].shape[1]
+        # The month before these, these, and an empty one for the slot -1.
+        held = np.full((count + 2, STOCKS, width), np.nan)
+        for number, values in enumerate([*self._previous, *self._waiting], 1 - len(self._previous)):
+            held[number, : len(values)] = values
+        slots = slice(self._done * STOCKS, (self._done + count) * STOCKS)
+        before = np.where(self._before[slots] < 0, -1, self._before[slots] - slots.start + STOCKS)
+        now, earlier = held[1:-1], held.reshape(-1, width)[before].reshape(count, STOCKS, width)
+        with np.errstate(all="ignore"):
+            change = (now - earlier) / (abs(now) + abs(earlier))
+        against = self._against[slots].reshape(count, STOCKS, -1)
+        sums = sums_of_ranks(np.concatenate([now, change], axis=2), against)
+        self._sums.append(sums.reshape(count, 4, len(MEASURES), width, len(AGAINST)))
+        self._previous, self._waiting, self._done = self._waiting[-1:], [], self._done + count

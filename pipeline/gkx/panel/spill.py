@@ -32,9 +32,10 @@ def spill(features: Features, path: Path) -> Spilled:
     table, columns, kept, growing = features.table, features.columns, [], 0.0
     scratch = Scratch(path, len(columns))
     disk.require_for_rows(path.parent, table.least_rows, len(columns), written=0)
-    roles = [name for name in table.columns if name not in set(columns)]
+    roles = sorted(set(table.columns) - set(columns))
     for batch in table.batches():
-        dates = batch["date"].rank("dense").to_numpy()
+        seen = batch["date"].unique(maintain_order=True)
+        dates = batch["date"].replace_strict(seen, range(len(seen))).to_numpy()
         # Filling first is twice as fast as leaving the nulls to `to_numpy`.
         values = batch.select(pl.col(columns).fill_null(np.nan)).to_numpy(order="c")
         values = values.reshape(len(batch), len(columns))

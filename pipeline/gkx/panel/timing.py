@@ -8,12 +8,13 @@ import polars as pl
 
 from gkx.inputs.sources import Inputs
 from gkx.months import month_text
-from gkx.panel.probe import AGAINST, MEASURES, OFFSETS, Correlations, correlation
+from gkx.panel.correlations import LEAST_PAIRS, at_least, correlation
+from gkx.panel.probe import AGAINST, MEASURES, OFFSETS, Correlations
 from gkx.panel.trail import Trail
 
 CAP, PRICE = "the market cap", "the price"
-# A correlation counts only by what it exceeds this many standard errors, and needs this many pairs.
-MARGIN, LEAST_PAIRS = 4.0, 30
+# A correlation counts only by what it exceeds this many standard errors.
+MARGIN = 4.0
 # No predictor's level or change comes near these, over so many months. Real ones stay below 0.15
 # in the long run, though one month can reach 0.5.
 LEAK = {1: (0.95, 0.9), 12: (0.75, 0.6), 36: (0.5, 0.35)}
@@ -75,17 +76,10 @@ def judge(found: Correlations, names: list[str], inputs: Inputs, trail: Trail) -
     if signals:
         groups.append(Group(signals.table.name, [*later], "data.signals_timing", signals.shift))
     values, pairs = found.pooled()
-    sure = _at_least(values, pairs)
+    sure = at_least(values, pairs, MARGIN)
     for group in groups:
         _shifted(values, sure, names, group, inputs, trail)
     _leaks(found, names, trail)
-
-
-def _at_least(values: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """A lower bound on each correlation's size, by Fisher's transformation."""
-    transformed = np.arctanh(np.minimum(abs(values), 1 - 1e-7))
-    bound = np.tanh(transformed - MARGIN / np.sqrt(np.maximum(pairs, 1)))
-    return np.where(pairs >= LEAST_PAIRS, bound, 0)
 
 
 def _month(offset: int) -> str:
@@ -178,7 +172,7 @@ def _leaks(found: Correlations, names: list[str], trail: Trail) -> None:
         )
         starts = np.unique([*range(0, count - length, length), count - length])
         values, pairs = correlation((total[starts + length] - total[starts]).swapaxes(0, 1))
-        beyond = _at_least(values, pairs) > limit
+        beyond = at_least(values, pairs, MARGIN) > limit
         if not beyond.any():
             continue
         start, *place = np.unravel_index(np.where(beyond, abs(values), 0).argmax(), beyond.shape)
@@ -197,7 +191,7 @@ def _leaks(found: Correlations, names: list[str], trail: Trail) -> None:
             + ". If the whole file is dated too early, check its timing setting.",
         )
     values, pairs = found.pooled()
-    sure = np.where(plain, _at_least(values, pairs), 0)
+    sure = np.where(plain, at_least(values, pairs, MARGIN), 0)
     if not (pairs >= LEAST_PAIRS).any():
         return trail.note("leak", "undecided", "There are too few returns to look for a leak.")
     strongest = np.where(plain & (pairs >= LEAST_PAIRS), sure, -1).argmax()
