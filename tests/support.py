@@ -49,7 +49,10 @@ CONTEXT = Context(("a", "b", "c", "d"), seed=(0, 1990))
 
 def settings_for(data, **changes):
     """The small study's settings by dotted name."""
-    return SMALL_STUDY | {"out": "out"} | dict(flatten({"data": dict(data), **changes}))
+    values = dict(flatten({"data": dict(data), **changes}))
+    if "data.source" in values:
+        values["data"] = values.pop("data.source")
+    return SMALL_STUDY | {"out": "out"} | values
 
 
 def arguments_for(data, **changes):

@@ -69,6 +69,26 @@ def test_other_containers():
         assert read(source) == EXPECTED
 
 
+def test_a_formulas_error_is_no_missing_value():
+    with xlsxwriter.Workbook("table.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["permno", "date", "value"], *[[1, 199001, 0.5]] * 3]):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("C3", "=NA()", None, "#N/A")
+        sheet.write_formula("C4", "=1/0", None, "#DIV/0!")
+    with pytest.raises(GkxError, match="row 4, column value: '#DIV/0!'"):
+        read(Path("table.xlsx"))
+
+
+@pytest.mark.parametrize("kind", ["dta", "parquet"])
+def test_a_cut_off_binary_file(kind):
+    frame, path = pl.read_csv(CLEAN.encode()).to_pandas(), Path(f"table.{kind}")
+    frame.to_stata(path) if kind == "dta" else frame.to_parquet(path)
+    assert read(path) == EXPECTED
+    with pytest.raises(GkxError, match="failed download"):
+        read(saved(path.read_bytes()[:-9], path.name))
+
+
 def test_a_column_that_starts_empty_is_read_across_batches(monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_BYTES", 1000)
     text = "permno,date,value\n" + "".join(f"{n},199001,\n" for n in range(500))
@@ -97,7 +117,7 @@ def test_a_column_that_starts_empty_is_read_across_batches(monkeypatch):
         ("", "a.csv", "no header"),
         (CLEAN.encode("utf-16"), "a.csv", "UTF-8"),
         ("<html>Sign in</html>", "a.xlsx", "failed download"),
-        ("<html>Sign in</html>", "a.zip", "failed download"),
+        *(("<html>Sign in</html>", f"a.{k}", "failed download") for k in ("zip", "csv", "dta")),
         (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "failed download"),
     ],
 )

@@ -98,7 +98,8 @@ def _shifted(
     sure = sure[..., : len(OFFSETS)]
     # A user's own name for last month's return shows in how closely it follows one.
     twins = [n for n in group.positions if sure[0, n].max() > SAME]
-    fresh = sure[:, group.positions, OFFSETS.index(-1)].max(initial=0) > TRACKS
+    latest = sure[..., OFFSETS.index(-1)]
+    fresh = any(latest[: 1 if n in twins else 2, n].max() > TRACKS for n in group.positions)
     for anchor in (REVERSAL, PRICES, MOMENTUM):
         measure = MEASURES.index(anchor.measure)
         named = [n for n in group.positions if names[n] in anchor.names]
