@@ -12,9 +12,10 @@ FIRST = month_number(1990, 1)
 
 def moved(frame, months, column="DATE", spelling="%Y%m%d"):
     """The frame with its YYYYMMDD or YYYYMM dates so many months later."""
-    written = pl.col(column).cast(pl.String).str.slice(0, 6) + "01"
-    later = month_end(month_of(written.str.to_date("%Y%m%d")) + months)
-    return frame.with_columns(later.dt.strftime(spelling).alias(column))
+    dates = frame[column].unique()
+    first = (dates.cast(pl.String).str.slice(0, 6) + "01").str.to_date("%Y%m%d")
+    later = pl.select(month_end(month_of(pl.lit(first)) + months).dt.strftime(spelling)).to_series()
+    return frame.with_columns(pl.col(column).replace_strict(dates, later))
 
 
 def rewritten(stocks, returns):

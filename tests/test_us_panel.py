@@ -24,7 +24,7 @@ STUDY = {
 def fitted(source, settings, frames, out):
     files = {name: Path(f"{name}.parquet") for name in frames}
     for name, frame in frames.items():
-        frame.write_parquet(files[name])
+        frame.write_parquet(files[name], compression="uncompressed")
     return fit({"source": source, "macro": MACRO, **files, **settings}, **STUDY, out=out)
 
 

@@ -42,7 +42,7 @@ def monthly(frame):
     return prices.read(pl.from_pandas(frame), SETTINGS, {}).monthly
 
 
-@pytest.mark.parametrize("t", map(pd.Period, ["1991-02", "1992-04", "1993-01", "1993-05"]))
+@pytest.mark.parametrize("t", [*map(pd.Period, ["1991-02", "1992-04", "1993-01", "1993-05"])])
 def test_characteristics_equal_their_definitions_one_stock_at_a_time(t):
     # The reference sees nothing after month t.
     rows = daily()[daily()["Date"].dt.to_period("M") <= t].copy()
@@ -126,7 +126,7 @@ def test_the_panel_pairs_a_month_with_the_next_return_and_warns_of_survivorship(
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows[rows["Date"].dt.weekday == 4], "daily or monthly"),
+        (lambda rows: rows[rows["Date"].dt.day_of_week == 4], "daily or monthly"),
         (lambda rows: rows[["Date", "Ticker", "Volume"]], "no column of prices"),
         (lambda rows: rows.assign(Close=-rows["Close"]), "row 1, column Close: .* negative"),
         (lambda rows: pd.concat([rows, rows[:1].assign(Close=1)]), "stock NA in 1990-01-01"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from gkx.errors import GkxError, suggestion
-from gkx.inputs import crsp, labels, price_signals
+from gkx.errors import GkxError
+from gkx.inputs import crsp, labels, price_signals, roles
 from gkx.inputs.duplicates import collapse
 from gkx.inputs.layouts import ANY_TABLE
 from gkx.inputs.settings import Files
@@ -86,12 +86,7 @@ def _open(source: Source, settings: Files, mapped: Mapping[str, str]) -> Table:
     keys = {role: columns[role] for role in ("id", "date")}
     text = ["id", *price_signals.LABELS]
     table = Table(source, "data.characteristics", keys, columns, codes=crsp.CODES, text=text)
-    for role, name in mapped.items():
-        if role not in table.columns:
-            raise GkxError(
-                f"data.columns.{role} names {name}, which is not in {table.name}."
-                f"{suggestion(name, table.headings)}"
-            )
+    roles.check_map(mapped, [table])
     if not {"return", "adjusted_price", "price"} & set(table.columns):
         raise GkxError(
             f"{table.name} has no column of prices (adj_close or close) or returns. Name it as "

@@ -1,11 +1,10 @@
 """A study's tables, opened by its source's layout and its settings."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gkx.errors import GkxError, suggestion
-from gkx.inputs import crsp, features, prices
+from gkx.errors import GkxError
+from gkx.inputs import crsp, features, prices, roles
 from gkx.inputs.features import Features
 from gkx.inputs.layouts import LAYOUTS, MARKET_CAP, SIGNALS, SIZES
 from gkx.inputs.macro import Macro
@@ -16,11 +15,6 @@ _TIMINGS = (
     "Set it to current if a row dated t holds what was known at the end of month t, or to lagged "
     "if it holds what was known at the end of t − 1, as the paper's file does."
 )
-# A return column with such a name needs the setting, since the default would be wrong.
-_TELLING = {
-    "return_timing": (r"lead|next|fwd|forward|future", "next if it holds the next month's return"),
-    "excess": (r"exc|exret|eret|xret|[_-]rf", "true if the risk-free rate is already subtracted"),
-}
 
 
 @dataclass
@@ -84,9 +78,9 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
         daily = prices.read(main, settings, mapped)
         main, remarks, mapped = daily.monthly, daily.remarks, {}
 
-    def opened(source: Source, name: str, columns: Columns, *roles: str) -> Table:
+    def opened(source: Source, name: str, columns: Columns, *needed: str) -> Table:
         text = ["industry", "id"] * layout.any_ids + ["exchange", "country", *crsp.COMMON_STOCK]
-        required = {role: _with(mapped, columns)[role] for role in ("id", "date", *roles)}
+        required = {role: _with(mapped, columns)[role] for role in ("id", "date", *needed)}
         text += ["id"] * (name == "signals")
         return Table(source, f"data.{name}", required, codes=crsp.CODES, text=text)
 
@@ -110,7 +104,7 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
         assert layout.returns
         table = opened(sources["returns"], "returns", layout.returns, "return")
         holders.append((table, _with(mapped, layout.returns)))
-    _check_map(mapped, [table for table, _ in holders])
+    roles.check_map(mapped, [table for table, _ in holders])
     inputs = Inputs(settings, stocks, holders[-1][0], signals, macro, remarks)
     if not inputs.names:
         raise GkxError(
@@ -119,8 +113,8 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
             + ". Check that data.characteristics is the right file, and check data=, or name its "
             "columns in data.extra_characteristics."
         )
-    _include_returns(settings, *holders[-1])
-    _include_facts(settings, holders)
+    roles.include_returns(settings, *holders[-1])
+    roles.include_facts(settings, holders)
     return inputs
 
 
@@ -140,75 +134,3 @@ def _first(columns: Columns) -> Columns:
     return {
         role: [*dict.fromkeys([*columns[role], *SIGNALS.columns[role]])] for role in ("id", "date")
     }
-
-
-def _check_map(mapped: Mapping[str, str], tables: list[Table]) -> None:
-    for role, name in mapped.items():
-        searched = {"return": tables[-1:], "delisting": tables[-1:], "industry": tables[:1]}
-        headings = [heading for table in searched.get(role, tables) for heading in table.headings]
-        if name not in headings:
-            raise GkxError(
-                f"data.columns.{role} names {name}, which is not in "
-                f"{' or '.join(table.name for table in searched.get(role, tables))}."
-                f"{suggestion(name, headings)}"
-            )
-
-
-def _include_returns(settings: Files, table: Table, columns: Columns) -> None:
-    if settings.returns_from_mom1m:
-        table.include({"return": ["mom1m"]})
-        if "return" not in table.columns:
-            raise GkxError(f"data.returns_from_mom1m needs mom1m, which {table.name} lacks.")
-        return
-    table.include({role: columns.get(role, ()) for role in ("return", "delisting")})
-    if "return" not in table.columns:
-        raise GkxError(
-            f"{table.name} has no returns (a column {' or '.join(columns['return'][:2])})"
-            + ", and data.returns is not set. Name a file of returns there, or the column"
-            * bool(LAYOUTS[settings.source].returns)
-            + ". Name their column" * (not LAYOUTS[settings.source].returns)
-            + " as data.columns.return."
-            + " Without CRSP, see data.returns_from_mom1m." * (settings.source == "gkx")
-        )
-    for name, (pattern, advice) in _TELLING.items():
-        if getattr(settings, name) is None and re.search(pattern, table.heading("return").lower()):
-            raise GkxError(
-                f"The returns in {table.name} are named {table.heading('return')}, and "
-                f"data.{name} is not set. Set it to {advice}, and otherwise to "
-                f"{'false' if name == 'excess' else 'current'}."
-            )
-
-
-def _include_facts(settings: Files, holders: list[tuple[Table, Columns]]) -> None:
-    """Read each fact from one table: the cap from the main file, and the rest from the returns if
-    they have it. A column that nothing needs is not read, so its faults stop nothing."""
-
-    def include(*roles: str, main_first: bool = False) -> bool:
-        for table, columns in holders if main_first else reversed(holders):
-            wanted = {
-                role: columns.get(role, [role] * (role in crsp.COMMON_STOCK)) for role in roles
-            }
-            if all(set(names) & set(table.headings) for names in wanted.values()):
-                table.include(wanted)
-                return True
-        return False
-
-    main, columns = holders[0]
-    if settings.dummies:
-        main.include({"industry": columns["industry"]})
-    caps = include("market_cap", main_first=True) or include("price", "shares")
-    include("exchange")
-    size = {"market_cap": "data.add_size"} if settings.add_size else {}
-    for role, setting in (settings.universe.columns | size).items():
-        if caps if role == "market_cap" else include(role):
-            continue
-        if role == "share_code" and include(*crsp.COMMON_STOCK):
-            if set(settings.universe.share_codes or ()) == {10, 11}:
-                continue
-            raise GkxError(f"CRSP's CIZ layout has no share codes: {setting} can only be [10,11].")
-        usual = dict.fromkeys(name for _, columns in holders for name in columns.get(role, ()))
-        raise GkxError(
-            f"{setting} needs the {role.replace('_', ' ')}, which is not in "
-            f"{' or '.join(table.name for table, _ in holders)}. Add a column "
-            f"{' or '.join(usual) or 'for it'}, or name it as data.columns.{role}."
-        )

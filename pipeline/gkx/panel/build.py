@@ -14,7 +14,7 @@ from gkx import fingerprints, published, storage
 from gkx.errors import GkxError
 from gkx.inputs.sources import Inputs
 from gkx.months import month_text
-from gkx.panel import align, caveats, disk, placebo, plausible, timing
+from gkx.panel import align, caveats, disk, leaks, placebo, plausible, timing
 from gkx.panel.assemble import Assembled, assemble
 from gkx.panel.monthly import Values, write_months
 from gkx.panel.probe import Probe
@@ -61,15 +61,16 @@ def build(
     months = write_months(rows, calendar, codes, values, placebos, probe, folder)
     for scratch in parts.scratches.values():
         scratch.path.unlink()
-    probed, found = [*inputs.names, timing.CAP, timing.PRICE], probe.result()
-    timing.judge(found, probed, inputs, trail)
+    found = probe.result(inputs.names)
+    timing.judge(found, inputs, trail)
+    leaks.judge(found, trail)
     if macro is not None and inputs.macro and inputs.macro.predictors:
         plausible.macro_timing(rows, macro, inputs, trail)
 
     marks = caveats.marks(inputs, trail)
     rows = rows.select(*ROW_COLUMNS, *["nyse"] * ("nyse" in rows.columns))
     rows = rows.with_columns(pl.selectors.enum().cast(pl.String))
-    frames = {"rows.parquet": rows, "months.parquet": months, TIMING: timing.table(found, probed)}
+    frames = {"rows.parquet": rows, "months.parquet": months, TIMING: found.table()}
     for name, frame in frames.items():
         storage.write_frame(folder / name, frame, marks=marks)
     simulated, others = "simulated" in marks, [mark for mark in marks if mark != "simulated"]

@@ -28,7 +28,7 @@ def correlation(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return xy / np.sqrt(np.maximum(xx * yy, 1e-30)), freedom
 
 
-def at_least(values: np.ndarray, pairs: np.ndarray, margin: float) -> np.ndarray:
+def at_least(values: np.ndarray, pairs: np.ndarray, margin: float = 4.0) -> np.ndarray:
     """Each correlation's size less `margin` standard errors, by Fisher's transformation; 0 if it
     rests on too few pairs."""
     transformed = np.arctanh(np.minimum(abs(values), 1 - 1e-6))

@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from gkx.months import spans
-from gkx.panel.correlations import correlation, sums_of_ranks
+from gkx.panel.correlations import LEAST_PAIRS, correlation, sums_of_ranks
 
 # The returns of these months after t, then the size of t's return, and the target itself.
 OFFSETS = (-3, -2, -1, 0, 1, 2)
 AGAINST = (*OFFSETS, "size", "target")
 MEASURES = ("level", "change")
+CAP, PRICE = "the market cap", "the price"
 STOCKS = 300  # a month
 BATCH_COLUMNS = 400
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -25,16 +26,40 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 class Correlations:
     """Attributes
     ----------
+    names : the columns: the characteristics in the panel's order, and then `CAP` and `PRICE`
     months : (T,)
     sums : (T, 4, measures, columns, against) each month's `sums_of_ranks`
     """
 
+    names: list[str]
     months: np.ndarray
     sums: np.ndarray
 
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """The rank correlations over all months, 0 where undefined, and their sample sizes."""
         return correlation(self.sums.sum(axis=0, dtype=float))
+
+    def table(self) -> pl.DataFrame:
+        """The pooled correlation of each column's level and change with each month's return."""
+        values, pairs = self.pooled()
+        values = np.where(pairs >= LEAST_PAIRS, values, np.nan)[..., : len(OFFSETS)]
+        numbers = pl.DataFrame(np.concatenate(values), [*map(relative, OFFSETS)], orient="row")
+        keys = {"characteristic": self.names * 2, "measure": np.repeat(MEASURES, len(self.names))}
+        return pl.DataFrame(keys).hstack(numbers.fill_nan(None))
+
+    def evidence(self, values: np.ndarray, measure: int, column: int, against: int) -> str:
+        """One of these (measures, columns, against) correlations, in words."""
+        words = {"size": "the size of the return of t", "target": "the target"}
+        other = AGAINST[against]
+        return (
+            f"{'the change in ' * bool(measure)}{self.names[column]} has a rank correlation of "
+            f"{values[measure, column, against]:z.2f} with "
+            + (f"the return of {relative(other)}" if isinstance(other, int) else words[other])
+        )
+
+
+def relative(offset: int) -> str:
+    return f"t{offset:+}" if offset else "t"
 
 
 class Probe:
@@ -86,10 +111,11 @@ class Probe:
         if len(self._waiting) * values.shape[1] >= BATCH_COLUMNS:
             self._measure()
 
-    def result(self) -> Correlations:
+    def result(self, characteristics: list[str]) -> Correlations:
         if self._waiting:
             self._measure()
-        return Correlations(np.array(list(self._places)), np.concatenate(self._sums))
+        names = [*characteristics, CAP, PRICE]
+        return Correlations(names, np.array(list(self._places)), np.concatenate(self._sums))
 
     def _measure(self) -> None:
         count, width = len(self._waiting), self._waiting[0].shape[1]

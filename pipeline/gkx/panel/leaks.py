@@ -1,0 +1,64 @@
+"""Whether any column holds the return that it is to forecast, or a later one."""
+
+import numpy as np
+
+from gkx.months import month_text
+from gkx.panel.correlations import LEAST_PAIRS, at_least, correlation
+from gkx.panel.probe import AGAINST, CAP, PRICE, Correlations
+from gkx.panel.trail import Trail
+
+# By the months that it is measured over: what no predictor's level or change reaches with a future
+# return, and with the size of the return or the target. Real predictors stay below 0.15 in the long
+# run, though one month can reach 0.5. But volatility does predict a return's size, and a long
+# horizon averages out much of the noise.
+LIMITS = {36: (0.5, 0.35, 0.85), 12: (0.75, 0.6, 0.95), 1: (0.95, 0.9, 1.0)}
+DOUBTFUL = 0.25
+
+_FUTURE = np.array([isinstance(other, int) and other >= 0 for other in AGAINST])
+_DERIVED = np.array([isinstance(other, str) for other in AGAINST])
+
+
+def judge(found: Correlations, trail: Trail) -> None:
+    count = len(found.months)
+    # The longest stretch first, so that the evidence is as broad as the fault.
+    for length in (count, *(length for length in LIMITS if length < count)):
+        level, change, derived = LIMITS[max(months for months in LIMITS if months <= length)]
+        limit = np.where(_FUTURE, np.reshape([level, change], (2, 1, 1)), 1)
+        starts = np.unique([*range(0, count - length, length), count - length])
+        sums = np.stack([found.sums[start : start + length].sum(axis=0) for start in starts], 1)
+        values, pairs = correlation(sums)
+        beyond = at_least(values, pairs) > np.where(_DERIVED, derived, limit)
+        if beyond.any():
+            start, *place = _position(np.where(beyond, abs(values), 0))
+            first, last = map(month_text, found.months[[starts[start], starts[start] + length - 1]])
+            when = f"from {first} to {last}" if length > 1 else f"in {first}"
+            guilty = [found.names[n] for n in np.flatnonzero(beyond.any(axis=(0, 1, 3)))]
+            return _fail(f"{found.evidence(values[start], *place)} {when}", guilty, trail)
+
+    values, pairs = found.pooled()
+    sure = np.where(_FUTURE & (pairs >= LEAST_PAIRS), at_least(values, pairs), -np.inf)
+    evidence = found.evidence(values, *_position(sure))
+    if sure.max() == -np.inf:
+        trail.note("leak", "undecided", "There are too few returns to look for a leak.")
+    elif sure.max() > DOUBTFUL:
+        trail.note("leak", "doubtful", f"Check for a leak: {evidence}, more than real predictors.")
+    else:
+        trail.note("leak", "passed", f"The clearest link to month t or later is that {evidence}.")
+
+
+def _position(values: np.ndarray) -> list[int]:
+    """Where the largest value is."""
+    return [int(n) for n in np.unravel_index(values.argmax(), values.shape)]
+
+
+def _fail(evidence: str, guilty: list[str], trail: Trail) -> None:
+    features = [name for name in guilty if name not in (CAP, PRICE)]
+    others = f" In all, this holds for {', '.join(guilty[:12])}." * (len(guilty) > 1)
+    exclude = f", or set 'data.exclude=[{','.join(features[:12])}]'" * bool(features)
+    trail.fail(
+        "leak",
+        f"The future is in the data: in the rows that forecast month t, {evidence}. No predictor "
+        f"comes near that.{others}",
+        f"Lag or mend {'them' if others else 'it'}{exclude}. If its whole file is dated too early, "
+        "check data.timing or data.signals_timing.",
+    )
