@@ -4,5 +4,4 @@ defaults: [/files, _self_]
 data:
   source: prices
   timing: current
-  return_timing: current
   columns: {adjusted_price: null, volume: null, high: null, low: null}

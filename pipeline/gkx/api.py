@@ -50,9 +50,9 @@ def audit(*overrides: str, **settings: Any) -> "Audit":
 
     A failed check raises no error here: it is among the result's `failures`.
     """
-    config, frames, _ = _composed(overrides, settings)
+    config, frames, factors = _composed(overrides, settings)
     with messages.shown():
-        return stages.audited(config, frames)
+        return stages.audited(config, frames, factors)
 
 
 def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]:

@@ -13,9 +13,9 @@ from gkx.compose import compose, flatten
 from gkx.config import Config, Simulated, plain
 from gkx.errors import GkxError
 from gkx.input_files import Frames
+from gkx.inputs.headings import normalised
 from gkx.inputs.limits import require_within
 from gkx.inputs.sources import open_inputs
-from gkx.inputs.table import normalised
 from gkx.months import month_text
 from gkx.panel import placebo, simulated
 from gkx.panel.build import Recipe, build
@@ -176,6 +176,10 @@ def _describe(built: Panel) -> None:
         log.info("  Without a single value: %s.", ", ".join(facts["empty"]))
     if facts["absent"] and facts["settings"]["source"] == "gkx" and not built.simulated:
         log.info("  Of the paper's 94, absent: %s.", ", ".join(facts["absent"]))
+    elif facts["settings"]["source"] != "gkx" and (
+        unread := facts["unread"].get(facts["sources"][0])
+    ):
+        log.info("  Columns not read: %s.", ", ".join(unread))
     doubts = [c["evidence"] for c in facts["checks"] if c["result"] in ("doubtful", "skipped")]
     stamps = marks.sentences([mark for mark in built.marks if mark != "simulated"])
     for sentence in (*stamps, *facts["remarks"], *doubts):

@@ -65,13 +65,13 @@ def audit(config: Config) -> None:
         raise GkxError("\n".join(found.failures))
 
 
-def audited(config: Config, frames: Frames) -> "Audit":
+def audited(config: Config, frames: Frames, factors: Sequence[Source] | None = None) -> "Audit":
     """Examine the data and the plan, print the findings and write them to `out`/audit."""
     from gkx.auditing.findings import Audit  # Matplotlib loads slowly
     from gkx.auditing.write import write_audit
 
     with _exclusive(config.folder), audited_panel(config, frames) as built:
-        found = Audit.of(plan.feasible(config, _defaults(config), built.observed), built)
+        found = Audit.of(plan.feasible(config, _defaults(config), built.observed), built, factors)
         log.info("%s", write_audit(found, config.folder / "audit"))
     return found
 

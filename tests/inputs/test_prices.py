@@ -120,13 +120,24 @@ def test_the_panel_pairs_a_month_with_the_next_return_and_warns_of_survivorship(
     assert row["market_cap"] == pytest.approx(1e5 * close["Close"]["1991-05-31"])
     survivorship, unfinished, *_ = panel.description["remarks"]
     assert "Survivorship" in survivorship and "1 of 8 stocks end before 1993-05" in survivorship
+    steps = [step["rows"] for step in panel.description["steps"]]
+    assert steps[:2] == [len(rows) + 50, -50] and sum(steps[:4]) == steps[4] == len(panel.rows)
     assert "1993-06-14" in unfinished and panel.months["labelled"][-1] == 0
+
+
+def test_a_monthly_file_with_a_delisting_and_an_unfinished_month():
+    dates = ["1990-01-31", "1990-02-28", "1990-03-30", "1990-04-04"]
+    rows = {"permno": 1, "date": dates, "ret": 0.1, "dlret": [None, None, -0.5, None]}
+    found = built({"characteristics": pl.DataFrame(rows)}, "prices").rows
+    assert_allclose(found["target"], [0.1, -0.45, np.nan])
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda rows: rows[rows["Date"].dt.day_of_week == 4], "daily or monthly"),
+        (lambda rows: rows[rows["Date"] < "1990-01-19"], "no monthly return"),
+        (lambda rows: rows.assign(**{"Adj Close": np.nan}), "no monthly return"),
         (lambda rows: rows[["Date", "Ticker", "Volume"]], "no column of prices"),
         (lambda rows: rows.assign(Close=-rows["Close"]), "row 1, column Close: .* negative"),
         (lambda rows: pd.concat([rows, rows[:1].assign(Close=1)]), "stock NA in 1990-01-01"),

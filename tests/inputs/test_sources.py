@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gkx
 from gkx import GkxError, stages
 from gkx.compose import compose
+from gkx.inputs import formats
 from layouts import FIRST, as_jkp, market, moved, rewritten
 from support import ALWAYS, built, fit, settings_for, write_files
 
@@ -98,7 +99,7 @@ def test_signals_join_any_source_by_their_own_timing(source, timing, months):
 
 def test_characteristics_can_be_chosen_and_left_out():
     rows = OWN.with_columns(ticker=pl.lit("A"), retx="RET", note=pl.lit("text"), zeta=1, alpha=2)
-    found = table(rows, exclude=("Note", "bm"))
+    found = table(rows, exclude=("BM",))
     assert set(found.characteristics[:3]) == {"mvel1", "mom1m", "mom12m"}
     assert found.characteristics[3:] == ("alpha", "zeta")
     assert found.description["unread"] == {
@@ -106,6 +107,22 @@ def test_characteristics_can_be_chosen_and_left_out():
     }
     only = table(rows, features=("zeta",))
     assert only.characteristics == ("zeta",) and only.rows["market_cap"].count() == len(rows)
+
+
+def test_a_column_that_starts_as_text_and_goes_on_in_numbers_is_refused(monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_ROWS", 100)
+    with pytest.raises(GkxError, match=r"row 1, column x: 'n\.a\.' is not a number, though later"):
+        table(OWN.with_columns(x=pl.Series(["n.a."] * 4799 + ["1"])))
+    flags = table(OWN.with_columns(x=pl.Series(["True", "False"] * 2400))).columns(["x"], MONTHS)
+    assert flags["x"][0] == -flags["x"][1] > 0
+
+
+def test_a_delisting_return_beside_a_mapped_return_counts_as_declared():
+    rows = OWN.with_columns(adj="RET", dlret=-0.5)
+    left = table(rows, columns={"return": "adj"}, exclude=("dlret",))
+    both = table(rows, columns={"return": "adj", "delisting": "dlret"}, skip_checks=("units",))
+    assert_allclose(left.rows["target"], RETURNS["RET"])
+    assert_allclose(both.rows["target"], (1 + RETURNS["RET"]) / 2 - 1)
 
 
 def test_macro_data_from_any_table_or_none():
@@ -127,8 +144,11 @@ def test_macro_data_from_any_table_or_none():
         (OWN, {"columns": {"return": "rett"}}, "names rett.*Did you mean ret"),
         (OWN.rename({"RET": "ret_lead"}), {"columns": {"return": "ret_lead"}}, "return_timing"),
         (OWN.rename({"RET": "exret"}), {"columns": {"return": "exret"}}, "data.excess is not"),
-        (OWN.with_columns(note=pl.lit("C")), {}, "row 1, column note: 'C'.*data.exclude"),
-        (OWN.with_columns(filed=pl.date(1990, 1, 1)), {}, "column filed: '1990-01-01'"),
+        (OWN.with_columns(x=pl.Series(["1", "C"] * 2400)), {}, "row 2, column x: 'C'.*exclude"),
+        (OWN.with_columns(on=pl.date(1990, 1, 1)), {"features": ("on",)}, "on: '1990-01-01'"),
+        (OWN, {"returns": RETURNS.rename({"PERMNO": "gvkey"})}, "by permno, and .* by gvkey"),
+        (OWN.with_columns(adj="RET", dlret=0), {"columns": {"return": "adj"}}, "count twice"),
+        (OWN.with_columns(RET=-99.0), {"units": "percent"}, "a loss or CRSP's code"),
         (OWN, {"exclude": ("mom12",)}, "Did you mean mom12m"),
         (OWN, {"features": ("ret",)}, "the return to be forecast"),
         (OWN.with_columns(sic2=pl.row_index()), {}, "4,800 industries"),

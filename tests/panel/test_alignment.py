@@ -117,7 +117,8 @@ def test_size_breakpoints_on_the_nyse_and_ciz_share_codes():
     for wrong, message in (
         ({"share_codes": (12,)}, r"only be \[10,11\]"),
         ({"min_price": 5}, "min_price needs the price"),
-        ({"exchanges": ("LSE",)}, "No stock is on LSE.* nasdaq, nyse"),
+        ({"exchanges": ("LSE",)}, "names the exchange lse.* nasdaq, nyse"),
+        ({"exchanges": ("AMEX",)}, "No stock is on AMEX.* nasdaq, nyse"),
     ):
         with pytest.raises(GkxError, match=message):
             built(frames, universe=wrong)

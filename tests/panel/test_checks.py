@@ -34,6 +34,41 @@ def test_characteristics_lagged_twice_or_not_at_all(anchor, months, verdict):
         changed(characteristics=moved(stocks, months))
 
 
+def test_a_shift_by_a_year_or_in_part_of_the_file():
+    with pytest.raises(GkxError, match="12 months ahead of the returns"):
+        changed(characteristics=moved(STOCKS, -12))
+    early, late = STOCKS.head(47 * 80), moved(STOCKS.tail(13 * 80), 1).cast({"DATE": int})
+    with pytest.raises(GkxError, match=r"behind the returns from 1994-\d\d to 199"):
+        changed(characteristics=pl.concat([early, late]))
+    stale = STOCKS.with_columns(pl.col("mvel1").shift().over("permno"))
+    unrelated = STOCKS.with_columns(mom1m=NOISE)
+    for stocks in (stale, unrelated):
+        assert results(changed(characteristics=stocks))["timing"] == "doubtful"
+
+
+def test_a_column_that_is_named_for_its_lag_is_no_fault():
+    own = moved(STOCKS, 1).select("permno", "DATE", ret_lag2="mom1m")
+    assert "ret_lag2" in changed(signals=own, signals_timing="lagged").characteristics
+
+
+def test_leaks_in_several_columns_point_to_the_files_timing_first():
+    rows = moved(STOCKS, -1).rename({"mvel1": "a", "mom1m": "b", "mom12m": "c"})
+    with pytest.raises(GkxError, match=r"data\.timing=current.*data\.exclude"):
+        changed("table", characteristics=rows, timing="lagged")
+
+
+@pytest.mark.parametrize("cap", [pl.col("mvel1").log(), pl.col("mvel1").rank() / 2400 - 1])
+def test_logs_and_ranks_are_no_weights_but_still_filter(cap):
+    universe = {"min_size_percentile": 20}
+    found = changed(characteristics=STOCKS.with_columns(cap), universe=universe)
+    assert results(found)["weights"] == "doubtful" and not found.rows["market_cap"].count()
+    assert found.rows["id"].equals(changed(universe=universe).rows["id"])
+
+
+def test_an_annual_rate_is_doubted():
+    assert results(changed(macro=MACRO.with_columns(Rfree="tbl")))["units"] == "doubtful"
+
+
 def test_the_fix_in_the_message_gives_the_right_panel():
     osap = rewritten(STOCKS, RETURNS)["osap"][2]["characteristics"]
     lead = moved(RETURNS, -1, "date")
@@ -73,6 +108,7 @@ def test_a_shift_shows_without_any_known_name_and_in_the_signals():
         pl.lit(RET).sign(),
         pl.lit(RET) ** 2,
         pl.lit(RET).shift(-80),
+        sum(pl.lit(RET).shift(-80 * months) for months in range(12)),
         pl.col("mvel1") * (1 + pl.lit(RET)),
         pl.when(pl.col("DATE") > 19940000).then(pl.lit(RET)).otherwise(pl.lit(NOISE)),
         pl.when(pl.col("permno") % 8 == 0).then(pl.lit(RET)),
@@ -118,11 +154,13 @@ def test_returns_in_other_units(values, units, message):
         changed(returns=RETURNS.with_columns(RET=values), units=units)
 
 
-@pytest.mark.parametrize(("months", "verdict"), [(-1, "too early"), (1, "too late")])
+@pytest.mark.parametrize(
+    ("months", "verdict"), [(-2, "too early"), (-1, "too early"), (1, "too late")]
+)
 def test_macro_data_that_is_not_lagged_or_lagged_already(months, verdict):
-    macro = pl.concat([MACRO, MACRO.tail(1).with_columns(yyyymm=pl.lit(199501, int))])
-    with pytest.raises(GkxError, match=f"the change in [de]p .* a month {verdict}"):
-        changed(macro=moved(macro, months, "yyyymm"))
+    macro = pl.concat([MACRO, MACRO.tail(2).with_columns(yyyymm=pl.Series([199501, 199502]))])
+    with pytest.raises(GkxError, match=f"the change in [de]p .* are {verdict}"):
+        changed(macro=moved(macro, months, "yyyymm"), macro_predictors=("tbl",))
 
 
 def test_an_interest_rate_that_moves_with_total_returns_is_no_leak():
@@ -155,7 +193,7 @@ def test_the_correlations_equal_pandas_month_by_month(monkeypatch):
         for measure, values in (("level", x), ("change", (x - before) / (abs(x) + abs(before)))):
             expected = [
                 values.rank(axis=1).corrwith(wide["RET"].shift(-k).rank(axis=1), axis=1).mean()
-                for k in range(-3, 3)
+                for k in range(-3, 13)
             ]
             row = found.filter(characteristic=name, measure=measure).row(0)
             # Pooling weights a month with ties a little less than a mean over months does.

@@ -1,5 +1,6 @@
 """What an audit finds, as frames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,11 @@ from gkx import storage
 from gkx.auditing import costs
 from gkx.config import Config
 from gkx.errors import GkxError
+from gkx.inputs.table import Source
 from gkx.months import month_end, month_text
 from gkx.panel.store import TIMING, Panel
+from gkx.panel_stage import require_same_kind
+from gkx.report.options import Options
 from gkx.training import plan
 from gkx.training.windows import Window
 
@@ -42,7 +46,7 @@ class Audit:
     panel_gb: float
 
     @classmethod
-    def of(cls, config: Config, panel: Panel) -> "Audit":
+    def of(cls, config: Config, panel: Panel, factors: Sequence[Source] | None) -> "Audit":
         facts = panel.description
         if "checks" not in facts:
             raise GkxError(
@@ -52,6 +56,9 @@ class Audit:
         try:
             planned = plan.windows(config.split, panel)
             plan.check_characteristics(config, panel.observed)
+            plan.check_settings(config)
+            require_same_kind(config)
+            Options.of(config, factors)
         except GkxError as error:
             checks.append({"check": "plan", "result": "failed", "evidence": str(error)})
         return cls(

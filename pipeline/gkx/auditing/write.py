@@ -63,7 +63,8 @@ def _listed(names: list[str]) -> str:
 def _rows(audit: Audit) -> Iterator[str]:
     for file in dict.fromkeys(audit.facts["sources"]):
         if len(steps := audit.rows.filter(file=file)):
-            yield file
+            roles = (f"{role}={name}" for role, name in audit.facts["roles"][file].items())
+            yield f"{file}, read with {', '.join(roles)}"
             yield from (f"{rows:>12,}  {step}" for _, step, rows in steps.rows())
 
 

@@ -31,6 +31,7 @@ def parse_numbers(
     other = "," if mark == "." else "."
     text = cells.cast(pl.String).str.strip_chars()
     missing = text.str.to_lowercase().is_in([code.lower() for code in (*MISSING, *codes)])
+    text = text.str.replace(r"^(?i)true$", "1").str.replace(r"^(?i)false$", "0")
     text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.+)\)$", "-$1")
     percent = text.str.ends_with("%")
     text = text.str.strip_suffix("%").str.strip_chars()

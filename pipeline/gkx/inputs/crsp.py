@@ -44,6 +44,13 @@ def decimals(
 ) -> pl.DataFrame:
     """The rows with this column of returns as decimals, and null for a missing code."""
     value = pl.col(column) / 100 if percent else pl.col(column)
+    for code in MISSING_NUMBERS if percent else ():
+        # A code is far more frequent than the losses around it.
+        near = rows[column].filter((rows[column] - code).abs() <= 1.5)
+        if 3 * (near == code).sum() > 2 * len(near):
+            problem = "{} in percent could be a loss or CRSP's code for missing. Empty such cells "
+            problem += f"if they are missing, or write {code - 0.001}."
+            table.refuse(rows, column, pl.col(column) == code, problem)
     # In excess of the risk-free rate, a total loss is a little more than 100%.
     beyond = value < (-1.1 if excess else -1.0)
     advice = "If the returns are in percent and not decimals (0.05), set data.units=percent."
@@ -61,8 +68,7 @@ def returns(table: Table, frame: pl.DataFrame, *, percent: bool, excess: bool) -
         rows = decimals(table, rows, column, percent=percent, excess=excess)
         return collapse(rows.drop_nulls(), table.name).drop("row")
 
-    # CIZ's MthRet already holds the delisting return.
-    if "delisting" not in table.columns or table.heading("return").lower() == "mthret":
+    if "delisting" not in table.columns:
         return observed("return").rename({"return": "total"})
     # A delisting may stand on a row of its own, dated within the month.
     both = observed("return").join(observed("delisting"), ["id", "month"], "full", coalesce=True)

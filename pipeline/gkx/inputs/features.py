@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from gkx import published
 from gkx.errors import GkxError, suggestion
+from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import MEASURES, SIZES, Layout, name_fault
 from gkx.inputs.settings import Files
-from gkx.inputs.table import Table, normalised
+from gkx.inputs.table import Table
+
+ADVICE = "Correct the cell or empty it, or add the column to data.exclude."
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,7 @@ class Features:
 
     def include(self) -> "Features":
         self.table.include({c: [name] for c, name in zip(self.columns, self.names, strict=True)})
-        advice = "Correct the cell or empty it, or add the column to data.exclude."
-        self.table.advice |= dict.fromkeys(self.columns, advice)
+        self.table.advice |= dict.fromkeys(self.columns, ADVICE)
         return self
 
 
@@ -39,7 +41,8 @@ def usual(table: Table, layout: Layout, settings: Files) -> set[str]:
     others = {*layout.others, *map(normalised, named), *(n for v in roles.values() for n in v)}
     if settings.source == "jkp" and set(SIZES) & set(table.headings):
         others.add("me")
-    return set(table.unread) - others
+    names = set(table.unread) - others - set(map(normalised, settings.exclude))
+    return names if settings.features else set(table.without_words(names, ADVICE))
 
 
 def choose(
@@ -49,7 +52,7 @@ def choose(
     the rest by name, so that the order of a file's columns changes nothing."""
     headings = [name for table in tables for name in table.headings]
     extra = _present(settings.extra_characteristics, tables[0].headings, "extra_characteristics")
-    excluded = _present(settings.exclude, headings, "exclude")
+    excluded = _present(settings.exclude, [*headings, "dlret"], "exclude")
     chosen = [{*offered[0], *extra}, *offered[1:]]
     if settings.features:
         asked = set(_present(settings.features, headings, "features"))

@@ -50,5 +50,6 @@ def matched(frame: pl.DataFrame, known: pl.Series) -> pl.DataFrame:
 
 def loosely(ids: pl.Series) -> pl.Series:
     """Each label as text that a spreadsheet or another program would not have changed."""
-    text = ids.cast(pl.String).str.to_lowercase().str.replace(r"^0+(\d)", "$1")
+    text = ids.cast(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = text.str.replace(r"^0+(\d)", "$1")
     return numbers(text).cast(pl.String).fill_null(text)

@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from gkx import published
-from gkx.inputs.table import STAMP, Columns, normalised
+from gkx.inputs.headings import Columns, normalised
+from gkx.inputs.table import STAMP
 
 MARKET_CAP = "mvel1"
 SIZES = (MARKET_CAP, "market_equity", "size")

@@ -8,10 +8,13 @@ import polars as pl
 from gkx.errors import GkxError, suggestion
 from gkx.inputs import welch_goyal
 from gkx.inputs.duplicates import collapse
-from gkx.inputs.table import Source, Table, finite, normalised
+from gkx.inputs.headings import normalised
+from gkx.inputs.table import Source, Table, finite
 
 # Because `ep` and `bm` are also characteristics.
 PREFIX = "macro_"
+# The dividend yield shows whether the file is dated right, even if it is no predictor.
+WITNESS = "dp"
 MAX_PREDICTORS = 100
 _DATE = {"date": ["yyyymm", "date", "month", "eom", "observation_date"]}
 _RATE = {"risk_free": ["rfree", "rf", "risk_free"]}
@@ -39,7 +42,10 @@ class Macro:
         derived = welch_goyal.PREDICTORS if {"d12", "e12"} <= set(table.headings) else {}
         if derived and (asked is None or set(map(normalised, asked)) & set(derived)):
             table = Table(source, "data.macro", classic)
-        names = [*(derived or columns)] if asked is None else [*map(normalised, asked)]
+        advice = "Correct the cell, or name the other columns in data.macro_predictors."
+        if asked is None:
+            asked = [*derived] or table.without_words(columns, advice)
+        names = [*map(normalised, asked)]
         for name in names:
             if name not in (*derived, *table.headings):
                 raise GkxError(
@@ -53,7 +59,6 @@ class Macro:
             )
         plain = {PREFIX + name: [name] for name in names if name not in derived}
         table.include(plain)
-        advice = "Correct the cell, or name the other columns in data.macro_predictors."
         table.advice = dict.fromkeys(plain, advice)
         return cls(table, {PREFIX + n: derived.get(n, pl.col(PREFIX + n)) for n in names})
 
@@ -62,11 +67,13 @@ class Macro:
         return "risk_free" in self.table.columns
 
     def read(self) -> pl.DataFrame:
-        """`month`, `risk_free` if there is one, and the predictors; null where unknown."""
+        """`month`, the predictors, and any `risk_free` and `WITNESS`; null where unknown."""
         frame = collapse(self.table.read(), self.table.name)
         if self.has_rate:
             problem = "{} is not a monthly risk-free return. "
             problem += "Rates must be decimals (0.004), not percent."
             self.table.refuse(frame, "risk_free", pl.col("risk_free").abs() > 0.1, problem)
         predictors = {name: finite(value) for name, value in self.predictors.items()}
+        if {"d12", "index"} <= set(self.table.columns):
+            predictors[WITNESS] = finite(welch_goyal.PREDICTORS["dp"])
         return frame.select("month", *["risk_free"] * self.has_rate, **predictors).sort("month")

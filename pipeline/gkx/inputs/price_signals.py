@@ -10,7 +10,7 @@ from gkx.months import month_of
 
 KEYS = ["id", "month"]
 # What is carried over from a month's last row.
-LATEST = ("adjusted_price", "price", "shares", "market_cap")
+LATEST = ("adjusted_price", "price", "shares", "market_cap", "delisting")
 LABELS = ("industry", "exchange", "share_code", "country")
 BETA_MONTHS, LEAST_WEEKS, LEAST_MONTHS = 36, 52, 24
 LEAST_DAYS = 10

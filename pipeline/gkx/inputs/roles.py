@@ -1,14 +1,17 @@
 """Which table supplies the returns, and each fact about a stock."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from gkx.errors import GkxError, suggestion
 from gkx.inputs import crsp
+from gkx.inputs.headings import Columns, normalised
 from gkx.inputs.layouts import LAYOUTS
 from gkx.inputs.settings import Files
-from gkx.inputs.table import Columns, Table
+from gkx.inputs.table import Table
 
+_ID_KINDS = {name: name for name in ("permno", "permco", "gvkey", "ticker", "cusip", "isin")}
+_ID_KINDS |= {"symbol": "ticker"}
 # A return column with such a name needs the setting, since the default would be wrong.
 _TELLING = {
     "return_timing": (r"lead|next|fwd|forward|future", "next if it holds the next month's return"),
@@ -28,13 +31,29 @@ def check_map(mapped: Mapping[str, str], tables: list[Table]) -> None:
             )
 
 
+def check_ids(main: Table, other: Table, heading: str) -> None:
+    """Refuse ids of two kinds: numbers of one match those of another by chance. `heading` names
+    the main table's."""
+    theirs = normalised(other.heading("id"))
+    if len({_ID_KINDS.get(name) for name in (heading, theirs)} - {None}) > 1:
+        fix = (
+            f"Set data.columns.id={theirs}"
+            if theirs in main.headings
+            else f"Add {heading} to the second"
+        )
+        raise GkxError(
+            f"{main.name} names stocks by {heading}, and {other.name} by {theirs}. {fix}, so that "
+            "all files use the same ids."
+        )
+
+
 def include_returns(settings: Files, table: Table, columns: Columns) -> None:
     if settings.returns_from_mom1m:
         table.include({"return": ["mom1m"]})
         if "return" not in table.columns:
             raise GkxError(f"data.returns_from_mom1m needs mom1m, which {table.name} lacks.")
         return
-    table.include({role: columns.get(role, ()) for role in ("return", "delisting")})
+    table.include({"return": columns["return"]})
     if "return" not in table.columns:
         fix = "Name their column as data.columns.return."
         if LAYOUTS[settings.source].returns:
@@ -44,10 +63,32 @@ def include_returns(settings: Files, table: Table, columns: Columns) -> None:
             fix += " Without CRSP, see data.returns_from_mom1m."
         usual = " or ".join(columns["return"][:2])
         raise GkxError(f"{table.name} has no returns (a column {usual}). {fix}")
-    for name, (pattern, advice) in _TELLING.items():
-        if getattr(settings, name) is None and re.search(pattern, table.heading("return").lower()):
+    if settings.source == "prices":
+        table.include({"delisting": ["delisting"]})
+    else:
+        settle_returns(settings, table, columns.get("delisting", ()))
+
+
+def settle_returns(settings: Files, table: Table, delisting: Sequence[str]) -> None:
+    """Refuse a column of returns whose meaning is open. Read the delisting returns, under one of
+    these names, unless they are in it already."""
+    heading = normalised(table.heading("return")) if "return" in table.columns else ""
+    found = [name for name in delisting if name in table.headings]
+    excluded = set(map(normalised, settings.exclude))
+    # CIZ's returns hold the delisting return.
+    if found and found[0] not in excluded and heading not in ("mthret", "dlyret"):
+        plain = heading in ("ret", "") and settings.return_timing != "next"
+        if not (plain or settings.columns["delisting"]):
             raise GkxError(
-                f"The returns in {table.name} are named {table.heading('return')}, and "
+                f"{table.name} has {found[0]} beside its returns, {heading}. If they lack it, and "
+                f"both are of the same month, set data.columns.delisting={found[0]} to compound "
+                f"them. Otherwise set 'data.exclude=[{found[0]}]', or it would count twice."
+            )
+        table.include({"delisting": found})
+    for name, (pattern, advice) in _TELLING.items():
+        if getattr(settings, name) is None and re.search(pattern, heading):
+            raise GkxError(
+                f"The returns in {table.name} are named {heading}, and "
                 f"data.{name} is not set. Set it to {advice}, and otherwise to "
                 f"{'false' if name == 'excess' else 'current'}."
             )

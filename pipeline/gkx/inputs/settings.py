@@ -93,7 +93,7 @@ class Files(Common):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_extra(self.extra_characteristics, self.source)
-        if self.source == "prices" and (self.timing, self.return_timing) != ("current", "current"):
-            raise ValueError("timing and return_timing cannot be changed for data=prices")
-        if self.source == "prices" and self.columns["delisting"]:
-            raise ValueError("columns.delisting is not read for data=prices")
+        if self.source == "prices" and (self.timing != "current" or self.return_timing == "next"):
+            raise ValueError("timing and return_timing are current for data=prices; see data=table")
+        if self.source == "prices" and self.extra_characteristics:
+            raise ValueError("extra_characteristics are not read from prices; use data.signals")

@@ -1,15 +1,16 @@
 """A study's tables, opened by its source's layout and its settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gkx.errors import GkxError
 from gkx.inputs import crsp, features, prices, roles
 from gkx.inputs.features import Features
+from gkx.inputs.headings import Columns, normalised
 from gkx.inputs.layouts import LAYOUTS, MARKET_CAP, SIGNALS, SIZES
 from gkx.inputs.macro import Macro
 from gkx.inputs.settings import Files, Timing
-from gkx.inputs.table import Columns, Source, Table, normalised
+from gkx.inputs.table import Source, Table
 
 _TIMINGS = (
     "Set it to current if a row dated t holds what was known at the end of month t, or to lagged "
@@ -24,7 +25,7 @@ class Inputs:
     Attributes
     ----------
     returns : may be the table of `stocks`
-    remarks : what a reader of the results has to know about the data
+    priced : the file of prices that the table of `stocks` was made of
     """
 
     settings: Files
@@ -32,12 +33,17 @@ class Inputs:
     returns: Table
     signals: Features | None
     macro: Macro | None
-    remarks: list[str] = field(default_factory=list)
+    priced: prices.Prices | None
 
     @property
     def tables(self) -> list[Table]:
         others = [part.table for part in (self.macro, self.signals) if part]
         return list(dict.fromkeys([self.stocks.table, self.returns, *others]))
+
+    @property
+    def files(self) -> list[Table]:
+        """The tables as the user gave them."""
+        return [self.priced.table, *self.tables[1:]] if self.priced else self.tables
 
     @property
     def read_names(self) -> list[str]:
@@ -67,48 +73,55 @@ class Inputs:
 
 def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
     """`sources` are by the name of the setting. Returns come from the main file if it has none."""
-    layout, main, remarks = LAYOUTS[settings.source], sources["characteristics"], []
+    layout, shift = LAYOUTS[settings.source], _shift(settings.timing, "data.timing")
     mapped = {role: normalised(name) for role, name in settings.columns.items() if name}
-    shift = _shift(settings.timing, "data.timing")
-    macro = None
+    macro, priced = None, None
     if "macro" in sources:
         any_table = settings.source in ("table", "prices")
         macro = Macro.open(sources["macro"], settings.macro_predictors, any_table=any_table)
     if settings.source == "prices":
-        daily = prices.read(main, settings, mapped)
-        main, remarks, mapped = daily.monthly, daily.remarks, {}
+        priced, mapped = prices.read(sources["characteristics"], settings, mapped), {}
+        sources = {**sources, "characteristics": priced.monthly}
 
-    def opened(source: Source, name: str, columns: Columns, *needed: str) -> Table:
+    def opened(name: str, columns: Columns, *needed: str) -> Table:
         text = ["industry", "id"] * layout.any_ids + ["exchange", "country", *crsp.COMMON_STOCK]
-        required = {role: _with(mapped, columns)[role] for role in ("id", "date", *needed)}
         text += ["id"] * (name == "signals")
-        return Table(source, f"data.{name}", required, codes=crsp.CODES, text=text)
+        required = {role: columns[role] for role in ("id", "date", *needed)}
+        return Table(sources[name], f"data.{name}", required, codes=crsp.CODES, text=text)
 
-    tables = [opened(main, "characteristics", layout.columns)]
-    if settings.source == "prices":
-        tables[0].name = daily.name
-    offered = [features.usual(tables[0], layout, settings)]
+    def beside(name: str, columns: Columns, *needed: str) -> Table:
+        """A table to join, by the main file's own column of ids if it has that."""
+        original = priced.table if priced else main
+        heading = normalised(original.heading("id"))
+        table = opened(name, _with({"id": heading}, columns), *needed)
+        roles.check_ids(original, table, heading)
+        return table
+
+    main = opened("characteristics", own := _with(mapped, layout.columns))
+    main.name = priced.table.name if priced else main.name
+    tables, offered = [main], [features.usual(main, layout, settings)]
     if "signals" in sources:
-        tables.append(opened(sources["signals"], "signals", _first(layout.columns)))
+        keys = {role: [*own[role], *SIGNALS.columns[role]] for role in ("id", "date")}
+        tables.append(beside("signals", {r: [*dict.fromkeys(names)] for r, names in keys.items()}))
         offered.append(features.usual(tables[1], SIGNALS, settings))
     names = features.choose(tables, offered, settings)
-    stocks, signals = Features(tables[0], names[0], shift).include(), None
+    stocks, signals = Features(main, names[0], shift).include(), None
     if "signals" in sources:
-        if not names[1] and not settings.features:
+        if not (names[1] or settings.features or settings.exclude):
             raise GkxError(f"{tables[1].name} has no signal beside its ids and dates.")
         later = _shift(settings.signals_timing, "data.signals_timing")
         signals = Features(tables[1], names[1], later).include() if names[1] else None
 
-    holders = [(stocks.table, _with(mapped, layout.columns))]
+    holders = [(main, own)]
     if "returns" in sources:
         assert layout.returns
-        table = opened(sources["returns"], "returns", layout.returns, "return")
-        holders.append((table, _with(mapped, layout.returns)))
+        columns = _with(mapped, layout.returns)
+        holders.append((beside("returns", columns, "return"), columns))
     roles.check_map(mapped, [table for table, _ in holders])
-    inputs = Inputs(settings, stocks, holders[-1][0], signals, macro, remarks)
+    inputs = Inputs(settings, stocks, holders[-1][0], signals, macro, priced)
     if not inputs.names:
         raise GkxError(
-            f"{stocks.table.name} has no characteristics"
+            f"{main.name} has no characteristics"
             + ": none of the paper's 94 (mvel1, bm, mom12m, ...)" * (layout.others is None)
             + ". Check that data.characteristics is the right file, and check data=, or name its "
             "columns in data.extra_characteristics."
@@ -126,11 +139,7 @@ def _shift(timing: Timing | None, setting: str) -> int:
 
 def _with(mapped: Mapping[str, str], columns: Columns) -> Columns:
     """The names in data.columns come first. Two files need not use the same."""
-    return {**columns, **{role: [name, *columns.get(role, ())] for role, name in mapped.items()}}
-
-
-def _first(columns: Columns) -> Columns:
-    """The keys of a file of signals: the main file's names, and then any table's."""
-    return {
-        role: [*dict.fromkeys([*columns[role], *SIGNALS.columns[role]])] for role in ("id", "date")
+    first = {
+        role: [*dict.fromkeys([name, *columns.get(role, ())])] for role, name in mapped.items()
     }
+    return {**columns, **first}

@@ -9,18 +9,14 @@ import polars as pl
 from polars import selectors
 
 from gkx.errors import GkxError
-from gkx.inputs import cells, dates, formats
+from gkx.inputs import cells, dates, formats, headings
+from gkx.inputs.headings import Columns, normalised
 from gkx.inputs.limits import require_within
 
 Source = Path | pl.DataFrame
-# Our name for each column, with the names that it has in files, in lower case and best first.
-Columns = Mapping[str, Sequence[str]]
 
 # Files of the simulated market have this column, so that no result from them passes for real.
 STAMP = "simulated"
-# What pandas, R and Polars call a column that was saved without a name.
-_NAMELESS = re.compile(r"|unnamed: \d+|\.\.\.\d+|_duplicated_\d+|__index_level_\d+__|level_\d")
-_ROW_NUMBERS = ("index", "x", "x.1", "v1")
 
 
 class Table:
@@ -50,7 +46,9 @@ class Table:
         self.name = str(source) if isinstance(source, Path) else f"the frame given as {setting}"
         self._codes, self._text, self._skip = codes or {}, {"date", *text}, skip
         with self._reading():
-            self._header = self._find_header(source, setting, required)
+            self._header = headings.find(
+                formats.headers(source, skip), required, self.name, setting
+            )
             self._mark = self._header.decimal_mark()
             self.least_rows = self._header.rows()
         require_within(self.name, "rows", self.least_rows)
@@ -58,6 +56,8 @@ class Table:
         self.simulated = STAMP in self.headings
         self.advice: dict[str, str] = {}
         self._positions: dict[str, int] = {}
+        # Columns that began as text alone, each with the fault to raise if a number follows.
+        self._words: dict[int, GkxError] = {}
         self.include({**required, **(optional or {})})
 
     @property
@@ -72,16 +72,41 @@ class Table:
         return [
             name
             for position, name in enumerate(self.headings)
-            if position not in read and name != STAMP and not _NAMELESS.fullmatch(name)
-            if not (position < first and name in _ROW_NUMBERS)
+            if position not in read and name != STAMP
+            if not headings.is_index(name, leading=position < first)
         ]
 
     def include(self, columns: Columns) -> None:
         """Read those of these columns too that the table has."""
-        for key, position in _positions(self.headings, columns).items():
+        for key, position in headings.positions(self.headings, columns).items():
             if (name := self.headings[position]) and self.headings.count(name) > 1:
                 raise GkxError(f"{self.name} has two columns named {name}. Keep one.")
             self._positions[key] = position
+
+    def without_words(self, names: Collection[str], advice: str) -> list[str]:
+        """These headings, without those of columns of text, such as a firm's name.
+
+        The first rows decide. Should a number follow, reading stops with `advice`.
+        """
+        positions = sorted(
+            headings.positions(self.headings, {name: [name] for name in names}).values()
+        )
+        if not positions:
+            return []
+        with self._reading():
+            first = next(self._header.batches(positions, positions), pl.DataFrame())
+            for position, column in zip(positions, first, strict=False):
+                if column.dtype.is_numeric():
+                    continue
+                numbers, bad = cells.parse_numbers(column, self._mark)
+                if bad.any() and not numbers.is_finite().any():
+                    row = bad.arg_true()[0]
+                    self._words[position] = GkxError(
+                        f"{self.name}, row {self._header.first_row + row}, column "
+                        f"{self._header.names[position]}: {str(column[row])!r} is not a number, "
+                        f"though later cells are. {advice}"
+                    )
+        return [self.headings[position] for position in positions if position not in self._words]
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The rows that are not empty: `row`, and the columns as text or floats.
@@ -91,11 +116,15 @@ class Table:
         first, found = self._header.first_row, False
         positions = list(dict.fromkeys(self._positions.values()))
         as_text = {position for key, position in self._positions.items() if key in self._text}
+        words = [position for position in self._words if position not in positions]
         places = [positions.index(position) for position in self._positions.values()]
         with self._reading():
-            for batch in self._header.batches(positions, [*set(positions) - as_text]):
-                if len(positions) < len(places):
+            for batch in self._header.batches([*positions, *words], [*set(positions) - as_text]):
+                if words or len(positions) < len(places):
                     read = batch.get_columns()
+                    for position, column in zip(words, read[len(positions) :], strict=True):
+                        if cells.parse_numbers(column.unique(), self._mark)[0].is_finite().any():
+                            raise self._words[position]
                     batch = pl.DataFrame([read[p].alias(str(n)) for n, p in enumerate(places)])
                 batch.columns = self.columns
                 parsed = self._parse(batch.with_row_index("row", first))
@@ -135,28 +164,6 @@ class Table:
         """Raise for the first row where `wrong` holds; `{}` in `problem` stands for its value."""
         if (index := frame.select(wrong.arg_true().first()).item()) is not None:
             raise self.fault(frame["row"][index], column, problem.format(frame[column][index]))
-
-    def _find_header(self, source: Source, setting: str, required: Columns) -> formats.Header:
-        closest: list[str] = []
-        for header in formats.headers(source, self._skip):
-            require_within(self.name, "columns", len(header.names))
-            names = list(map(normalised, header.names))
-            if len(_positions(names, required)) == len(required):
-                return header
-            closest = max(closest, names, key=lambda seen: len(_positions(seen, required)))
-        found = _positions(closest, required)
-        absent = ", ".join(
-            " or ".join(names[:3]) for key, names in required.items() if key not in found
-        )
-        if not found:
-            raise GkxError(
-                f"{self.name} has no header with the columns {absent}. Check that {setting} is the "
-                "right file and no failed download, saved as CSV in UTF-8, Parquet, Stata or Excel."
-            )
-        raise GkxError(
-            f"{self.name} lacks a column: {absent}. It has {', '.join(closest[:12])}"
-            f"{', ...' if len(closest) > 12 else ''}. Rename or add the column, or check {setting}."
-        )
 
     def _parse(self, batch: pl.DataFrame) -> pl.DataFrame:
         numeric = [column for column in self._positions if column not in self._text]
@@ -209,10 +216,9 @@ class Table:
         except formats.READ_ERRORS as error:
             # Arrow counts rows from the start of a block, which would mislead.
             reason = re.sub(r"Row #\d+: ", "", str(error).partition("\n")[0])
-            raise GkxError(
-                f"{self.name} cannot be read ({reason}). If it is an unfinished or failed "
-                "download, get it again."
-            ) from error
+            fix = "If it is an unfinished or failed download, get it again."
+            fix = "Save it as UTF-8." if "UTF8" in reason else fix
+            raise GkxError(f"{self.name} cannot be read ({reason}). {fix}") from error
 
 
 def finite(numbers: pl.Expr) -> pl.Expr:
@@ -220,16 +226,5 @@ def finite(numbers: pl.Expr) -> pl.Expr:
     return pl.when(numbers.is_finite()).then(numbers)
 
 
-def normalised(name: str) -> str:
-    """A column's name as it is compared."""
-    return name.strip().lower()
-
-
 def _without(text: pl.Expr, missing: Sequence[str]) -> pl.Expr:
     return pl.when(~text.is_in(missing)).then(text)
-
-
-def _positions(names: list[str], columns: Columns) -> dict[str, int]:
-    first = {name: position for position, name in reversed(list(enumerate(names)))}
-    found = {key: [n for n in spellings if n in first] for key, spellings in columns.items()}
-    return {key: first[spellings[0]] for key, spellings in found.items() if spellings}

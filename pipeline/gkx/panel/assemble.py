@@ -11,12 +11,13 @@ from gkx.inputs.duplicates import collapse
 from gkx.inputs.sources import Inputs
 from gkx.inputs.table import Table
 from gkx.months import month_text
-from gkx.panel import universe
+from gkx.panel import plausible, universe
 from gkx.panel.scratch import Scratch
 from gkx.panel.spill import distinct, spill
 from gkx.panel.trail import Trail
 
 KEYS = ["id", "month"]
+ALL = "rows in the file"
 MAX_INDUSTRIES = 1000
 
 
@@ -49,7 +50,8 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     returns = crsp.returns(inputs.returns, frames[inputs.returns], percent=percent, excess=excess)
     returns = returns.with_columns(pl.col("month") + inputs.return_shift)
 
-    trail.count(main.name, "rows in the file", len(own))
+    for step, count in (inputs.priced.steps if inputs.priced else {ALL: len(own)}).items():
+        trail.count(main.name, step, count)
     rows, industries = _with_industries(own, main, any_codes=settings.source not in ("gkx", "osap"))
     carried = ["market_cap"] * ("market_cap" in main.columns)
     rows = rows.select("row", "id", pl.col("month") + shift, "place", "industry", *carried)
@@ -76,8 +78,13 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
         later = shift if table is main and settings.source != "gkx" else 1
         rows = _with_facts(rows, table, frame.with_columns(pl.col("month") + later), inputs, later)
     cap = pl.col("market_cap") if "market_cap" in rows.columns else pl.lit(None, pl.Float64)
-    rows = rows.with_columns(market_cap=pl.when(cap > 0).then(cap))
+    rows = rows.with_columns(market_cap=cap)
+    levels = plausible.caps_are_levels(rows["market_cap"], trail)
+    # Logs and ranks still tell large stocks from small ones, but are no weights.
+    cap = pl.col("market_cap")
+    rows = rows.with_columns(pl.when((cap > 0) | (not levels)).then(cap).name.keep())
     rows = universe.restrict(rows, settings.universe, main.name, trail)
+    rows = rows if levels else rows.with_columns(market_cap=pl.lit(None, pl.Float64))
 
     scratches, negated = {"place": stocks.scratch}, stocks.agr_negated
     if signals := inputs.signals:
@@ -108,7 +115,7 @@ def _matched(
             f"No id in {table.name} (such as {frame['id'][0]}) is in {main.name} (such as "
             f"{own['id'][0]}). Both must name stocks in the same way; see data.columns.id."
         )
-    trail.count(table.name, "rows in the file", len(frame))
+    trail.count(table.name, ALL, len(frame))
     trail.count(table.name, "of stocks that have no characteristics", len(found) - len(frame))
     return found
 

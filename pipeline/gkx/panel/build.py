@@ -12,6 +12,7 @@ import polars as pl
 
 from gkx import fingerprints, published, storage
 from gkx.errors import GkxError
+from gkx.inputs.macro import WITNESS
 from gkx.inputs.sources import Inputs
 from gkx.months import month_text
 from gkx.panel import align, caveats, disk, leaks, placebo, plausible, timing
@@ -51,6 +52,7 @@ def build(
     parts = assemble(inputs, range(recipe.start, recipe.stop), folder, trail)
     plausible.units(parts.rows["total"], inputs, trail)
     rows, calendar = _aligned(parts, macro, inputs, recipe, trail)
+    plausible.rates(calendar["risk_free"], trail)
     _count_missing_returns(rows, parts.returns, inputs.stocks.table.name, trail)
 
     codes = rows["industry"].drop_nulls().unique().sort().to_numpy()
@@ -63,7 +65,7 @@ def build(
         scratch.path.unlink()
     found = probe.result(inputs.names)
     timing.judge(found, inputs, trail)
-    leaks.judge(found, trail)
+    leaks.judge(found, inputs, trail)
     if macro is not None and inputs.macro and inputs.macro.predictors:
         plausible.macro_timing(rows, macro, inputs, trail)
 
@@ -74,6 +76,7 @@ def build(
     for name, frame in frames.items():
         storage.write_frame(folder / name, frame, marks=marks)
     simulated, others = "simulated" in marks, [mark for mark in marks if mark != "simulated"]
+    roles = {*inputs.settings.columns, "risk_free"}
     description = {
         "key": key,
         "fingerprint": fingerprints.of_values(names, *months["fingerprint"], simulated, *others),
@@ -93,7 +96,11 @@ def build(
         "characteristics": names,
         "absent": [name for name in published.characteristics() if name not in inputs.names],
         "empty": _never_observed(names, folder),
-        "unread": {Path(t.name).name: t.unread for t in inputs.tables if t.unread},
+        "roles": {
+            Path(table.name).name: {r: table.heading(r) for r in table.columns if r in roles}
+            for table in inputs.files
+        },
+        "unread": {Path(table.name).name: table.unread for table in inputs.files if table.unread},
         "industries": codes.tolist(),
         "industry_names": parts.industries,
         "steps": trail.steps,
@@ -109,6 +116,7 @@ def _aligned(
     """The rows with their target, in the panel's order, and the calendar of their months."""
     rows, returns, file = parts.rows, parts.returns, inputs.stocks.table.name
     macro = pl.DataFrame(schema={"month": pl.Int32}) if macro is None else macro
+    macro = macro.drop(WITNESS, strict=False)
     # An excess return needs the risk-free rate only to be compounded.
     if "risk_free" not in macro.columns or (inputs.settings.excess and recipe.horizon == 1):
         rates = pl.concat([rows["month"], returns["month"]]).unique().to_frame()

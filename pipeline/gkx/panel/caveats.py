@@ -19,7 +19,7 @@ def remarks(inputs: Inputs, trail: Trail) -> list[str]:
     """Sentences for the notes under tables and figures."""
     macro, settings = inputs.macro, inputs.settings
     sentences = [
-        *inputs.remarks,
+        *(inputs.priced.remarks if inputs.priced else ()),
         *universe.remarks(settings.universe),
         "There are no macro predictors." * (not macro or not macro.predictors),
         "There is no risk-free rate, so returns are total and not excess returns."

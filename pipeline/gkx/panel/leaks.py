@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gkx.months import month_text
-from gkx.panel.correlations import LEAST_PAIRS, at_least, correlation
+from gkx.inputs.sources import Inputs
+from gkx.panel import timing
+from gkx.panel.correlations import LEAST_PAIRS, at_least
 from gkx.panel.probe import AGAINST, CAP, PRICE, Correlations
 from gkx.panel.trail import Trail
 
@@ -18,22 +19,20 @@ _FUTURE = np.array([isinstance(other, int) and other >= 0 for other in AGAINST])
 _DERIVED = np.array([isinstance(other, str) for other in AGAINST])
 
 
-def judge(found: Correlations, trail: Trail) -> None:
+def judge(found: Correlations, inputs: Inputs, trail: Trail) -> None:
     count = len(found.months)
     # The longest stretch first, so that the evidence is as broad as the fault.
     for length in (count, *(length for length in LIMITS if length < count)):
         level, change, derived = LIMITS[max(months for months in LIMITS if months <= length)]
         limit = np.where(_FUTURE, np.reshape([level, change], (2, 1, 1)), 1)
-        starts = np.unique([*range(0, count - length, length), count - length])
-        sums = np.stack([found.sums[start : start + length].sum(axis=0) for start in starts], 1)
-        values, pairs = correlation(sums)
+        dates, values, pairs = found.stretches(length)
         beyond = at_least(values, pairs) > np.where(_DERIVED, derived, limit)
         if beyond.any():
             start, *place = _position(np.where(beyond, abs(values), 0))
-            first, last = map(month_text, found.months[[starts[start], starts[start] + length - 1]])
-            when = f"from {first} to {last}" if length > 1 else f"in {first}"
             guilty = [found.names[n] for n in np.flatnonzero(beyond.any(axis=(0, 1, 3)))]
-            return _fail(f"{found.evidence(values[start], *place)} {when}", guilty, trail)
+            file = next((g for g in timing.groups(found, inputs) if place[1] in g.positions), None)
+            evidence = f"{found.evidence(values[start], *place)} {dates[start]}"
+            return _fail(evidence, guilty, timing.settings_to_try(True, file, inputs), trail)
 
     values, pairs = found.pooled()
     sure = np.where(_FUTURE & (pairs >= LEAST_PAIRS), at_least(values, pairs), -np.inf)
@@ -51,14 +50,16 @@ def _position(values: np.ndarray) -> list[int]:
     return [int(n) for n in np.unravel_index(values.argmax(), values.shape)]
 
 
-def _fail(evidence: str, guilty: list[str], trail: Trail) -> None:
+def _fail(evidence: str, guilty: list[str], settings: list[str], trail: Trail) -> None:
     features = [name for name in guilty if name not in (CAP, PRICE)]
-    others = f" In all, this holds for {', '.join(guilty[:12])}." * (len(guilty) > 1)
+    several = len(features) > 1
     exclude = f", or set 'data.exclude=[{','.join(features[:12])}]'" * bool(features)
+    alone = f"Lag or mend {'these columns' if several else 'the column'}{exclude}."
+    # Leaving out the columns that give a shift away would hide it in the others.
+    whole = "Check first whether the whole file is dated too early."
     trail.fail(
         "leak",
         f"The future is in the data: in the rows that forecast month t, {evidence}. No predictor "
-        f"comes near that.{others}",
-        f"Lag or mend {'them' if others else 'it'}{exclude}. If its whole file is dated too early, "
-        "check data.timing or data.signals_timing.",
+        "comes near that." + f" In all, this holds for {', '.join(guilty[:12])}." * several,
+        " ".join([whole, *settings, f"Otherwise: {alone}"] if several else [alone, *settings]),
     )

@@ -1,4 +1,4 @@
-"""The checks on whole series: the returns' units, and the macro predictors' dates."""
+"""The checks on whole series: the units of returns and caps, and the macro predictors' dates."""
 
 import numpy as np
 import polars as pl
@@ -6,22 +6,25 @@ import polars as pl
 from gkx.inputs.macro import PREFIX
 from gkx.inputs.sources import Inputs
 from gkx.panel.correlations import at_least, correlation, sums_of_ranks
+from gkx.panel.probe import relative
 from gkx.panel.trail import Trail
 
 # The median size of monthly stock returns is near 0.06, and that of bonds near 0.01.
 LARGEST_MEDIAN, SMALLEST_MEDIAN = 0.4, 0.002
-LEAST_RETURNS = 30
-OFFSETS = (-2, -1, 0, 1, 2)
+LEAST_RETURNS, LEAST_CAPS = 30, 1000
+# US bills have never paid more in a month, and no firm's log cap is larger in any currency.
+HIGHEST_RATE, LARGEST_LOG = 0.015, 40
+OFFSETS = (-3, -2, -1, 0, 1, 2, 3)
 STANDS_OUT, MARGIN = 0.35, 3.0
 # These change with the index, in the month of its return.
 VALUATIONS = ("the change in dp", "the change in ep")
 
 
 def units(returns: pl.Series, inputs: Inputs, trail: Trail) -> None:
-    sample = returns.gather_every(1 + len(returns) // 100_000).drop_nulls().to_numpy()
-    if len(sample := sample[sample != 0]) < LEAST_RETURNS:
+    sample = returns.filter(returns != 0).to_numpy()
+    if len(sample) < LEAST_RETURNS:
         return trail.note("units", "undecided", "There are too few returns to judge their units.")
-    size, percent = np.median(abs(sample)), inputs.percent
+    size, percent = np.median(abs(sample), overwrite_input=True), inputs.percent
     evidence = f"The median monthly gain or loss in {inputs.returns.name} is {100 * size:.3g}%."
     if size > LARGEST_MEDIAN and (sample > 0).mean() > 0.95:
         trail.fail("units", evidence, "These look like prices or gross returns; 5% must be 0.05.")
@@ -36,10 +39,36 @@ def units(returns: pl.Series, inputs: Inputs, trail: Trail) -> None:
         trail.note("units", "passed", evidence)
 
 
+def rates(risk_free: pl.Series, trail: Trail) -> None:
+    if (high := risk_free.filter(risk_free > HIGHEST_RATE).sort()).len():
+        trail.note(
+            "units",
+            "doubtful",
+            f"The risk-free return reaches {100 * high[-1]:.1f}% a month. If it is an annual rate, "
+            "divide it by 12.",
+        )
+
+
+def caps_are_levels(caps: pl.Series, trail: Trail) -> bool:
+    """Market caps are positive and skewed, which their logs and ranks are not."""
+    sample = caps.drop_nulls().to_numpy()
+    if len(sample) < LEAST_CAPS or sample.max() > LARGEST_LOG or np.ptp(sample) == 0:
+        return True
+    if (sample < 0).mean() < 0.1 and sample.mean() > 1.25 * np.median(sample):
+        return True
+    trail.note(
+        "weights",
+        "doubtful",
+        f"The market caps run from {sample.min():.3g} to {sample.max():.3g} as logs or ranks do, "
+        "so there are no value weights. Name caps in levels as data.columns.market_cap.",
+    )
+    return False
+
+
 def macro_timing(rows: pl.DataFrame, macro: pl.DataFrame, inputs: Inputs, trail: Trail) -> None:
     """A row of `macro` dated t may follow the stocks' mean return of t, and no later one."""
     assert inputs.macro
-    names, file = list(inputs.macro.predictors), inputs.macro.table.name
+    names, file = macro.drop("month", "risk_free", strict=False).columns, inputs.macro.table.name
     market = rows.group_by("month").agg(pl.col("total").clip(-0.5, 0.5).mean()).drop_nulls()
     first, last = market["month"].sort().gather([0, -1])
     months = pl.int_range(first - 1, last + 1, dtype=pl.Int32, eager=True).to_frame("month")
@@ -56,19 +85,20 @@ def macro_timing(rows: pl.DataFrame, macro: pl.DataFrame, inputs: Inputs, trail:
     lead = dict(
         zip(OFFSETS[1:-1], (at_least(values, pairs, MARGIN)[:, 1:-1] - beside).T, strict=True)
     )
-    lead[-1] = lead[-1] * np.isin(labels, VALUATIONS)
-    for offset in (1, 0, -1):
-        if lead[offset][best := lead[offset].argmax()] <= STANDS_OUT:
+    for offset in (2, 1, 0, -1, -2):
+        # Other series may well follow the market with a delay.
+        standing = lead[offset] * (np.isin(labels, VALUATIONS) | (offset >= 0))
+        if standing[best := standing.argmax()] <= STANDS_OUT:
             continue
-        month = {1: "the next month", 0: "the same month", -1: "the month before"}[offset]
         evidence = (
-            f"In {file}, {labels[best]} has a rank correlation of "
-            f"{values[best, OFFSETS.index(offset)]:.2f} with the stocks' mean return of {month}."
+            f"In {file}, {labels[best]} dated t has a rank correlation of "
+            f"{values[best, OFFSETS.index(offset)]:.2f} with the stocks' mean return of "
+            f"{relative(offset)}."
         )
-        if offset == 0 or (offset == 1 and inputs.settings.macro_lag):
+        if 0 <= offset <= inputs.settings.macro_lag:
             return trail.note("macro_timing", "passed", evidence)
         fix = (
-            f"Its dates are a month too {'early' if offset == 1 else 'late'}, or the returns' are "
+            f"Its dates are too {'early' if offset > 0 else 'late'}, or the returns' are "
             "off. A macro row dated t must hold the values of t: gkx lags them itself. Use the "
             "file as published, and check data.timing and data.return_timing."
         )

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gkx.months import spans
+from gkx.months import month_text, spans
 from gkx.panel.correlations import LEAST_PAIRS, correlation, sums_of_ranks
 
 # The returns of these months after t, then the size of t's return, and the target itself.
-OFFSETS = (-3, -2, -1, 0, 1, 2)
-AGAINST = (*OFFSETS, "size", "target")
+OFFSETS = tuple(range(-3, 13))
+AGAINST: tuple[int | str, ...] = (*OFFSETS, "size", "target")
 MEASURES = ("level", "change")
 CAP, PRICE = "the market cap", "the price"
 STOCKS = 300  # a month
@@ -38,6 +38,15 @@ class Correlations:
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """The rank correlations over all months, 0 where undefined, and their sample sizes."""
         return correlation(self.sums.sum(axis=0, dtype=float))
+
+    def stretches(self, length: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """`pooled` for each run of so many months, with its dates in words."""
+        count = len(self.months)
+        starts = np.unique([*range(0, count - length, length), count - length])
+        ends = [map(month_text, self.months[[start, start + length - 1]]) for start in starts]
+        words = [f"from {first} to {last}" if length > 1 else f"in {first}" for first, last in ends]
+        sums = np.stack([self.sums[start : start + length].sum(axis=0) for start in starts], 1)
+        return words, *correlation(sums)
 
     def table(self) -> pl.DataFrame:
         """The pooled correlation of each column's level and change with each month's return."""

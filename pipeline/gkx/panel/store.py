@@ -137,12 +137,12 @@ class Panel:
 
 
 def summary(facts: Mapping[str, Any]) -> str:
-    """A panel's description in one sentence."""
+    """A panel's description in a line."""
     return (
         f"Panel{' (simulated)' * facts['simulated']}: {facts['rows']:,} rows of "
-        f"{facts['stocks']:,} stocks, {facts['first_month']} to {facts['last_month']}; "
-        f"{len(facts['characteristics'])} characteristics, {len(facts['macro'])} macro "
-        f"predictors, {len(facts['industries'])} industries."
+        f"{facts['stocks']:,} stocks, {facts['first_month']} to {facts['last_month']}. "
+        f"Characteristics: {len(facts['characteristics'])}; macro predictors: "
+        f"{len(facts['macro'])}; industries: {len(facts['industries'])}."
     )
 
 

@@ -1,5 +1,7 @@
 """Whether each file of characteristics is a month ahead of the returns, or behind them."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,8 @@ from gkx.panel.probe import CAP, MEASURES, OFFSETS, Correlations, relative
 from gkx.panel.trail import Trail
 
 # Above these a column follows a month's return, and is that return under another name.
-TRACKS, TWIN = 0.3, 0.85
+TRACKS, TRACKS_IN_A_YEAR, TWIN = 0.3, 0.6, 0.85
+ENOUGH_PAIRS = 200
 
 
 @dataclass(frozen=True)
@@ -42,72 +45,132 @@ class Group:
     shift: int
 
 
-def judge(found: Correlations, inputs: Inputs, trail: Trail) -> None:
+@dataclass(frozen=True)
+class Sighting:
+    """The `column` of an anchor that follows a return most closely, and that return's month."""
+
+    anchor: Anchor
+    column: int
+    offset: int
+    evidence: str
+
+
+def groups(found: Correlations, inputs: Inputs) -> list[Group]:
     main, first = inputs.stocks.table, len(inputs.stocks.names)
     cap = [found.names.index(CAP)] * ("market_cap" in main.columns)
-    groups = [Group(main.name, [*range(first), *cap], "data.timing", inputs.stocks.shift)]
+    files = [Group(main.name, [*range(first), *cap], "data.timing", inputs.stocks.shift)]
     if signals := inputs.signals:
         later = [*range(first, len(inputs.read_names))]
-        groups.append(Group(signals.table.name, later, "data.signals_timing", signals.shift))
-    for group in groups:
-        _judge_file(found, group, inputs, trail)
+        files.append(Group(signals.table.name, later, "data.signals_timing", signals.shift))
+    return files
 
 
-def _judge_file(found: Correlations, group: Group, inputs: Inputs, trail: Trail) -> None:
-    """The most telling anchor that follows any month's return decides."""
-    (values, pairs), names = found.pooled(), found.names
-    sure = at_least(values, pairs)[..., : len(OFFSETS)]
+def judge(found: Correlations, inputs: Inputs, trail: Trail) -> None:
+    """In each file the most telling anchor decides, over all months and then year by year."""
+    values, pairs = found.pooled()
+    dates, yearly, yearly_pairs = found.stretches(min(12, len(found.months)))
+    for group in groups(found, inputs):
+        published = group.timing == "data.timing" and inputs.settings.source != "table"
+        seen = [*_sightings(found, values, pairs, group, TRACKS, published)]
+        wrong = [(s, "") for s in seen[:1] if s.offset != s.anchor.offset]
+        for when, year, count in zip(dates, yearly, yearly_pairs, strict=True):
+            first = next(_sightings(found, year, count, group, TRACKS_IN_A_YEAR, published), None)
+            if seen and first and first.anchor is seen[0].anchor:
+                wrong += [(first, f" {when}")] * (first.offset != first.anchor.offset)
+        if wrong:
+            _fail(*wrong[0], found, group, inputs, trail)
+            continue
+        reversals = [n for n in group.positions if found.names[n] in REVERSAL.names]
+        reversals = [n for n in reversals if pairs[0, n, OFFSETS.index(-1)] >= ENOUGH_PAIRS]
+        if reversals and not (seen and seen[0].anchor is REVERSAL):
+            evidence = found.evidence(values, 0, reversals[0], OFFSETS.index(-1))
+            advice = "which it should equal. Check that ids and dates match those of the returns."
+            trail.note("timing", "doubtful", f"In {group.file}, {evidence}, {advice}")
+        elif late := [s for s in seen if s.offset < s.anchor.offset]:
+            trail.note("timing", "doubtful", f"In part, {group.file} is late: {late[0].evidence}.")
+        elif seen:
+            trail.note("timing", "passed", f"In {group.file}, {seen[0].evidence}.")
+        else:
+            trail.note(
+                "timing",
+                "undecided",
+                f"Nothing in {group.file} is seen to follow past returns, so a shift in its dates "
+                "may go unseen.",
+            )
+
+
+def _sightings(
+    found: Correlations,
+    values: np.ndarray,
+    pairs: np.ndarray,
+    group: Group,
+    least: float,
+    published: bool,
+) -> Iterator[Sighting]:
+    """Of each anchor that follows a return by more than `least`. In a file that is not `published`,
+    momentum may include the last month."""
+    sure, names = at_least(values, pairs)[..., : len(OFFSETS)], found.names
+    latest = sure[..., OFFSETS.index(-1)]
     # A user's own name for last month's return shows in how closely it follows one.
     twins = [n for n in group.positions if sure[0, n].max() > TWIN]
-    latest = sure[..., OFFSETS.index(-1)]
-    fresh = any(latest[: 1 if n in twins else 2, n].max() > TRACKS for n in group.positions)
-    published = group.timing == "data.timing" and inputs.settings.source != "table"
+    right = [n for n in twins if latest[0, n] > TWIN]
+    fresh = any(latest[:, n].max() > TRACKS for n in group.positions if n not in twins)
+    # A name such as ret_lag2 means to be late.
+    unexplained = [n for n in twins if not fresh and not re.search(r"(?<!\d)[23](?!\d)", names[n])]
     for anchor in (REVERSAL, PRICES, MOMENTUM):
         measure = MEASURES.index(anchor.measure)
-        named = [n for n in group.positions if names[n] in anchor.names]
-        candidates = named or twins * (anchor is REVERSAL and not fresh)
-        if not candidates or sure[measure, candidates].max() <= TRACKS:
+        candidates = [n for n in group.positions if names[n] in anchor.names]
+        candidates = candidates or (right or unexplained) * (anchor is REVERSAL)
+        if not candidates or sure[measure, candidates].max() <= least:
             continue
-        # The newest return is the one that entered; an older one may have left.
         column = max(candidates, key=lambda n: sure[measure, n].max())
-        strong = sure[measure, column] > 0.6 * sure[measure, column].max()
-        seen = OFFSETS[np.flatnonzero(strong)[-1]]
-        if seen < anchor.offset and fresh and anchor is not REVERSAL:
+        # The newest return is the one that entered; an older one may have left.
+        against = int(np.flatnonzero(sure[measure, column] > 0.6 * sure[measure, column].max())[-1])
+        offset, usual = OFFSETS[against], anchor.offset
+        if (anchor is MOMENTUM and offset == -1 and not published) or (
+            offset < usual and fresh and not right and anchor is not REVERSAL
+        ):
             continue
-        if anchor is MOMENTUM and seen == -1 and not published:
-            continue
-        row = values[measure, column]
-        evidence = found.evidence(values, measure, column, OFFSETS.index(seen))
-        if seen == anchor.offset:
-            evidence += f", and {row[OFFSETS.index(0)]:z.2f} with that of t"
-            return trail.note("timing", "passed", f"In {group.file}, {evidence}.")
-        months = abs(seen - anchor.offset)
-        return trail.fail(
-            "timing",
-            f"{group.file} is {months} month{'s' * (months > 1)} "
-            f"{'ahead of' if seen > anchor.offset else 'behind'} the returns: in the row that "
-            f"forecasts month t, {evidence}, but {row[OFFSETS.index(anchor.offset)]:z.2f} with "
-            f"that of {relative(anchor.offset)}, which it should follow.",
-            _fix(seen > anchor.offset, names[column], group, inputs),
+        other = 0 if offset == usual else usual
+        evidence = (
+            f"{found.evidence(values, measure, column, against)}, and "
+            f"{values[measure, column, OFFSETS.index(other)]:z.2f} with that of {relative(other)}"
         )
-    trail.note(
+        yield Sighting(anchor, column, offset, evidence + ", which it should follow" * bool(other))
+
+
+def _fail(
+    seen: Sighting, when: str, found: Correlations, group: Group, inputs: Inputs, trail: Trail
+) -> None:
+    months, name = seen.offset - seen.anchor.offset, found.names[seen.column]
+    ahead = months > 0
+    undo = "If the file was shifted by hand" + ", or lagged a second time" * (not ahead)
+    fixes = [f"{undo}, use it as published."]
+    if not when and abs(months) == 1:
+        settings = settings_to_try(ahead, group, inputs)
+        fixes = [*settings, *fixes] if ahead or group.shift else [*fixes, *settings]
+    fixes.append(
+        f"If {name} alone is off, {'lag it' if name == CAP else 'add it to data.exclude'}."
+    )
+    trail.fail(
         "timing",
-        "undecided",
-        f"Nothing in {group.file} is known to follow past returns, as mom1m and size do, so a "
-        "shift in its dates may go unseen.",
+        f"{group.file} is {abs(months)} month{'s' * (abs(months) > 1)} "
+        f"{'ahead of' if ahead else 'behind'} the returns{when}: in the row that forecasts month "
+        f"t, {seen.evidence}.",
+        " ".join(fixes),
     )
 
 
-def _fix(ahead: bool, name: str, group: Group, inputs: Inputs) -> str:
+def settings_to_try(ahead: bool, group: Group | None, inputs: Inputs) -> list[str]:
+    """The settings that would move a file by a month, each with what it claims."""
     fixes = []
-    if group.shift != ahead:
+    if group and group.shift != ahead:
         known, timing = ("its month's end", "current") if ahead else ("the month before", "lagged")
         fixes.append(f"If a row holds what was known at {known}, set {group.timing}={timing}.")
-    if group.timing == "data.timing" and (inputs.settings.return_timing == "next") == ahead:
+    led = inputs.settings.return_timing == "next"
+    if group and group.timing == "data.timing" and led == ahead:
         month, timing = ("own", "current") if ahead else ("next", "next")
         fixes.append(
             f"If a return is that of its row's {month} month, set data.return_timing={timing}."
         )
-    undo = "If the file was shifted by hand" + ", or lagged a second time" * (not ahead)
-    alone = f"If {name} alone is off, " + ("lag it." if name == CAP else "add it to data.exclude.")
-    return " ".join([*fixes, f"{undo}, use it as published.", alone])
+    return fixes

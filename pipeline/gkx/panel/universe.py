@@ -2,14 +2,17 @@
 
 import polars as pl
 
-from gkx.errors import GkxError
+from gkx.errors import GkxError, suggestion
 from gkx.inputs import crsp
 from gkx.inputs.settings import Universe
 from gkx.panel.trail import Trail
 
+_US_EXCHANGES = ("nyse", "amex", "nasdaq")
+
 
 def restrict(rows: pl.DataFrame, universe: Universe, file: str, trail: Trail) -> pl.DataFrame:
     """The rows that pass each filter in turn. One whose value is unknown does not."""
+    _check_names(rows, universe)
     for column, keep, what in _filters(universe):
         label, before = column.replace("_", " "), rows
         rows = rows.filter(keep)
@@ -31,6 +34,24 @@ def remarks(universe: Universe) -> list[str]:
     return [f"Only stocks {', '.join(kept)} at the end of the month before."] * bool(kept)
 
 
+def _check_names(rows: pl.DataFrame, universe: Universe) -> None:
+    """A misspelt name would drop its stocks unseen."""
+    asked = {"exchange": _exchanges(universe), "country": universe.countries or ()}
+    for column, names in asked.items():
+        for name in map(str.lower, names):
+            seen = sorted(rows[column].drop_nulls().unique().str.to_lowercase())
+            if name not in (*seen, *_US_EXCHANGES):
+                raise GkxError(
+                    f"data.universe names the {column} {name}, which the data lacks."
+                    f"{suggestion(name, seen)} It has {', '.join(seen[:12]) or 'none'}."
+                )
+
+
+def _exchanges(universe: Universe) -> list[str]:
+    written = pl.Series([str(name) for name in universe.exchanges or ()], dtype=pl.String)
+    return crsp.exchanges(written).unique().sort().to_list()
+
+
 def _filters(universe: Universe) -> list[tuple[str, pl.Expr, str]]:
     """Size comes before exchange and price, so that those do not move its breakpoint."""
     filters = []
@@ -46,9 +67,8 @@ def _filters(universe: Universe) -> list[tuple[str, pl.Expr, str]]:
         keep = cap >= among.quantile(percentile / 100, "linear").over("month")
         what = f"at or above percentile {percentile:g} of {'NYSE ' * nyse}market cap"
         filters.append(("market_cap", keep, what))
-    if universe.exchanges:
-        names = crsp.exchanges(pl.Series(map(str, universe.exchanges))).unique().sort().to_list()
-        what = f"on {' or '.join(names).upper()}"
+    if names := _exchanges(universe):
+        what = f"on {' or '.join(map(str.upper, names))}"
         filters.append(("exchange", pl.col("exchange").is_in(names), what))
     if universe.min_price:
         keep = pl.col("price") >= universe.min_price

@@ -9,7 +9,7 @@ import polars as pl
 from gkx.analysis import marginal
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.dates import parse_months
-from gkx.inputs.table import normalised
+from gkx.inputs.headings import normalised
 
 if TYPE_CHECKING:
     from gkx.study import Study

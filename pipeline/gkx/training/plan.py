@@ -11,7 +11,7 @@ import polars as pl
 from gkx import fingerprints
 from gkx.config import Config, Split, plain
 from gkx.errors import GkxError, suggestion
-from gkx.inputs.table import normalised
+from gkx.inputs.headings import normalised
 from gkx.models import MODELS
 from gkx.months import month_text
 from gkx.panel.store import Panel

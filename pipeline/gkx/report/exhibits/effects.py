@@ -5,8 +5,8 @@ from functools import partial
 import polars as pl
 
 from gkx.analysis import shares
+from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import MARKET_CAP, SIZES
-from gkx.inputs.table import normalised
 from gkx.report import effects
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
