@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gkx.dvc_stages import SIMULATED
+from gkx.dvc_stages import SIMULATED, configure
 from support import ROOT, arguments_for, shell, snapshot
 
 TRACKED = ["conf", "pipeline", "dvc.yaml", "params.yaml", ".dvc/config", ".dvcignore", ".gitignore"]
@@ -76,3 +76,12 @@ def test_nothing_phones_home_and_no_rows_are_pushed():
     outputs = [*stages["panel"]["outs"], *stages["fit"]["do"]["outs"]]
     with_rows = [output for output in outputs if re.search("panel|forecasts", str(output))]
     assert [flags["push"] for output in with_rows for flags in output.values()] == [False, False]
+
+
+def test_another_source_and_signals_reach_the_configuration():
+    inputs = {"characteristics": "usa.parquet", "returns": SIMULATED, "macro": "macro.csv"}
+    parameters = {"experiment": "quick", "overrides": ["data=jkp"], "models": ["ols"]}
+    Path("params.yaml").write_text(yaml.safe_dump(parameters | {"inputs": inputs}))
+    configure("out", SIMULATED, SIMULATED, SIMULATED, "mine.csv")
+    data = json.loads(Path("out/config.json").read_text())["data"]
+    assert (data["source"], data["returns"], data["signals"]) == ("jkp", None, "mine.csv")

@@ -96,6 +96,8 @@ def test_a_shift_shows_without_any_known_name_and_in_the_signals():
         changed(signals=own, signals_timing="current")
     with pytest.raises(GkxError, match=r"data\.signals is 1 month ahead.*signals_timing=current"):
         changed(signals=moved(own, -1), signals_timing="lagged")
+    with pytest.raises(GkxError, match=r"1 month behind.*the change in worth"):
+        changed(signals=STOCKS.select("permno", "DATE", worth="mvel1"), signals_timing="current")
     assert results(changed(characteristics=STOCKS["permno", "DATE", "bm"]))["timing"] == "undecided"
 
 

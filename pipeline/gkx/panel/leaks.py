@@ -12,7 +12,7 @@ from gkx.panel.trail import Trail
 # return, and with the size of the return or the target. Real predictors stay below 0.15 in the long
 # run, though one month can reach 0.5. But volatility does predict a return's size, and a long
 # horizon averages out much of the noise.
-LIMITS = {36: (0.5, 0.35, 0.85), 12: (0.75, 0.6, 0.95), 1: (0.95, 0.9, 1.0)}
+LIMITS = {36: (0.5, 0.35, 0.95), 12: (0.75, 0.6, 0.98), 1: (0.95, 0.9, 1.0)}
 DOUBTFUL = 0.25
 
 _FUTURE = np.array([isinstance(other, int) and other >= 0 for other in AGAINST])

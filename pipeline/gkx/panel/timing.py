@@ -14,6 +14,8 @@ from gkx.panel.trail import Trail
 # Above these a column follows a month's return, and is that return under another name.
 TRACKS, TRACKS_IN_A_YEAR, TWIN = 0.3, 0.6, 0.85
 ENOUGH_PAIRS = 200
+# A name such as ret_lag2 means to be late.
+_LAG = re.compile(r"(?<!\d)[23](?!\d)")
 
 
 @dataclass(frozen=True)
@@ -111,16 +113,17 @@ def _sightings(
     momentum may include the last month."""
     sure, names = at_least(values, pairs)[..., : len(OFFSETS)], found.names
     latest = sure[..., OFFSETS.index(-1)]
-    # A user's own name for last month's return shows in how closely it follows one.
-    twins = [n for n in group.positions if sure[0, n].max() > TWIN]
-    right = [n for n in twins if latest[0, n] > TWIN]
-    fresh = any(latest[:, n].max() > TRACKS for n in group.positions if n not in twins)
-    # A name such as ret_lag2 means to be late.
-    unexplained = [n for n in twins if not fresh and not re.search(r"(?<!\d)[23](?!\d)", names[n])]
+    # Under a user's own names, a return or a price shows in how closely it follows one month's.
+    twins = [[n for n in group.positions if kind[n].max() > TWIN] for kind in sure]
+    right = [[n for n in twins[kind] if latest[kind, n] > TWIN] for kind in (0, 1)]
+    others = set(group.positions).difference(*twins)
+    fresh = any(right) or any(latest[:, n].max() > TRACKS for n in others)
     for anchor in (REVERSAL, PRICES, MOMENTUM):
         measure = MEASURES.index(anchor.measure)
         candidates = [n for n in group.positions if names[n] in anchor.names]
-        candidates = candidates or (right or unexplained) * (anchor is REVERSAL)
+        if not candidates and anchor is not MOMENTUM:
+            unexplained = [n for n in twins[measure] if not (fresh or _LAG.search(names[n]))]
+            candidates = right[measure] or unexplained
         if not candidates or sure[measure, candidates].max() <= least:
             continue
         column = max(candidates, key=lambda n: sure[measure, n].max())
@@ -128,7 +131,7 @@ def _sightings(
         against = int(np.flatnonzero(sure[measure, column] > 0.6 * sure[measure, column].max())[-1])
         offset, usual = OFFSETS[against], anchor.offset
         if (anchor is MOMENTUM and offset == -1 and not published) or (
-            offset < usual and fresh and not right and anchor is not REVERSAL
+            offset < usual and fresh and not right[0] and anchor is not REVERSAL
         ):
             continue
         other = 0 if offset == usual else usual
@@ -150,7 +153,7 @@ def _fail(
         settings = settings_to_try(ahead, group, inputs)
         fixes = [*settings, *fixes] if ahead or group.shift else [*fixes, *settings]
     fixes.append(
-        f"If {name} alone is off, {'lag it' if name == CAP else 'add it to data.exclude'}."
+        f"If {name} alone is off, {'mend it' if name == CAP else 'add it to data.exclude'}."
     )
     trail.fail(
         "timing",
