@@ -9,6 +9,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from gkx import threads
 from gkx.errors import GkxError
 
@@ -41,7 +43,7 @@ def of_file(path: Path) -> str:
     """The hash of the hashes of a file's pieces, so that every core can take part."""
 
     def of_piece(start: int) -> str:
-        digest = hashlib.sha256()
+        digest = xxhash.xxh3_128()  # as fast as the file can be read
         with path.open("rb") as file:
             file.seek(start)
             while file.tell() < start + PIECE_BYTES and (more := file.read(READ_BYTES)):

@@ -11,7 +11,7 @@ def rank_month(values: np.ndarray) -> np.ndarray:
 
     Ties share their average rank. A value that is NaN or infinite is missing, and gets 0.
     """
-    ranks = np.empty(values.shape, np.float32)
+    ranks = np.empty_like(values, np.float32)
     step = max(1, GROUP_CELLS // len(values))
     for first in range(0, values.shape[1], step):
         group = np.s_[:, first : first + step]
