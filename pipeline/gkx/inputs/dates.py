@@ -50,9 +50,10 @@ def parse(spellings: Sequence[str], unit: Unit) -> list[int]:
     Whether the day or the month comes first is decided for the whole column. A two-digit year is
     the latest such year that is not in the future. A month alone stands for its first day.
     """
-    readings = [
-        [_parse(spelling, order) for spelling in spellings] for order in (_MONTH_FIRST, _DAY_FIRST)
-    ]
+    # Only a date that begins with one or two digits and a separator has two readings.
+    open_to_doubt = any(re.match(r"\s*\d\d?[-/.]", spelling) for spelling in spellings)
+    orders = (_MONTH_FIRST, _DAY_FIRST) if open_to_doubt else (_MONTH_FIRST,)
+    readings = [[_parse(spelling, order) for spelling in spellings] for order in orders]
     closest = min(readings, key=lambda reading: reading.count(None))
     if None in closest:
         raise DateError(spellings[closest.index(None)], "is not a date")

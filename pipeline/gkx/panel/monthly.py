@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -111,21 +111,23 @@ class _ArrayWriter:
 
     def __init__(self, path: Path) -> None:
         self._file: IO[bytes] = path.open("wb")
-        self._length = 0
+        self._header: dict[str, Any] = {}
 
     def __enter__(self) -> "_ArrayWriter":
         return self
 
     def append(self, part: np.ndarray) -> None:
-        self._length += len(part)
-        header = np.lib.format.header_data_from_array_1_0(part)
-        header |= {"shape": (self._length, *part.shape[1:]), "fortran_order": False}
-        self._file.seek(0)
-        np.lib.format.write_array_header_1_0(self._file, header)
-        self._file.seek(0, os.SEEK_END)
+        if not self._header:
+            empty = np.lib.format.header_data_from_array_1_0(part[:0])
+            self._header = empty | {"fortran_order": False}
+            np.lib.format.write_array_header_1_0(self._file, self._header)
+        self._header["shape"] = (self._header["shape"][0] + len(part), *part.shape[1:])
         self._file.write(part.ravel().data)
 
     def __exit__(self, *error: object) -> None:
         with self._file:
+            if self._header:
+                self._file.seek(0)
+                np.lib.format.write_array_header_1_0(self._file, self._header)
             self._file.flush()
             os.fsync(self._file.fileno())

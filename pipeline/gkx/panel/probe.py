@@ -88,16 +88,20 @@ class Probe:
             chosen.append(span.start + lowest)
             slots.append(number * STOCKS + np.arange(len(lowest)))
         sample = rows["id", "month", "total", "target"][np.concatenate(chosen)]
-        sample, size = sample.with_columns(slot=np.concatenate(slots)), len(slots) * STOCKS
+        filled, size = np.concatenate(slots), len(slots) * STOCKS
+        # A stock's months are neighbours among these keys.
+        keys = sample.select(pl.col("id").rank("dense").cast(pl.Int64) * 2**16 + pl.col("month"))
+        order = keys.to_series().arg_sort().to_numpy()
+        ordered, slot = keys.to_series().to_numpy()[order], filled[order]
 
         def slot_at(offset: int) -> np.ndarray:
-            other = sample.select("id", pl.col("month") - offset, other="slot")
-            pairs, found = sample.join(other, ["id", "month"]), np.full(size, -1)
-            found[pairs["slot"]] = pairs["other"]
+            other = np.minimum(np.searchsorted(ordered, ordered + offset), len(ordered) - 1)
+            found = np.full(size, -1)
+            found[slot] = np.where(ordered[other] == ordered + offset, slot[other], -1)
             return found
 
         outcomes = np.full((size + 1, 2), np.nan)
-        outcomes[sample["slot"]] = sample["total", "target"].to_numpy()
+        outcomes[filled] = sample["total", "target"].to_numpy()
         total, target = outcomes[:-1].T
         at = {offset: slot_at(offset) for offset in OFFSETS}
         self._against = np.column_stack(
