@@ -61,6 +61,11 @@ class Table:
         self.include({**required, **(optional or {})})
 
     @property
+    def short_name(self) -> str:
+        """Without its folders, for what is stored or printed in a report."""
+        return Path(self.name).name
+
+    @property
     def columns(self) -> list[str]:
         """Our names of the columns that were found."""
         return list(self._positions)

@@ -51,7 +51,7 @@ def calendar(
         f"{macro_name} has no {what} for {month_text(when)}, which the returns of "
         f"{month_text(first['month'])} need ({len(gaps)} of {len(frame)} months lack macro data)."
     )
-    if len(gaps) == len(frame):
+    if frame.filter(needs_rate & ~lacking).is_empty():
         raise GkxError(f"{evidence} Use a file that covers them.")
     trail.fail(
         "macro_coverage", evidence, f"Use a file that covers them, or {fix}.", can_skip=False

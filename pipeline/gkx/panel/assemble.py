@@ -8,6 +8,7 @@ import polars as pl
 from gkx.errors import GkxError
 from gkx.inputs import crsp, labels
 from gkx.inputs.duplicates import collapse
+from gkx.inputs.features import Features
 from gkx.inputs.sources import Inputs
 from gkx.inputs.table import Table
 from gkx.months import month_text
@@ -87,22 +88,31 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     rows = rows if levels else rows.with_columns(market_cap=pl.lit(None, pl.Float64))
 
     scratches, negated = {"place": stocks.scratch}, stocks.agr_negated
-    if signals := inputs.signals:
-        table, spilled = signals.table, spill(signals, folder / "signals.scratch")
-        found = _matched(spilled.rows, table, own, main, trail)
-        dated = found.select("row", "id", pl.col("month") + signals.shift, "place")
-        places = distinct(dated, spilled.scratch, signals.shift, table.name)
-        rows = rows.join(places.select(*KEYS, signal_place="place"), KEYS, "left")
-        if not (joined := rows["signal_place"].count()):
-            raise GkxError(
-                f"No stock-month of {table.name} ({_extent(found)}) is in the panel "
-                f"({_extent(rows)}). Check its ids and dates."
-            )
-        trail.count(table.name, "exact repeats", len(places) - len(found))
-        trail.count(table.name, "no row in the panel for that month", joined - len(places))
-        trail.count(table.name, "joined", joined)
+    if inputs.signals:
+        spilled = spill(inputs.signals, folder / "signals.scratch")
+        found = _matched(spilled.rows, inputs.signals.table, own, main, trail)
+        rows = _with_signals(rows, found, inputs.signals, spilled.scratch, trail)
         scratches["signal_place"], negated = spilled.scratch, negated or spilled.agr_negated
     return Assembled(rows, returns, scratches, industries, negated)
+
+
+def _with_signals(
+    rows: pl.DataFrame, found: pl.DataFrame, signals: Features, scratch: Scratch, trail: Trail
+) -> pl.DataFrame:
+    """The rows with the `signal_place` of those among the `found` rows of the signals."""
+    name = signals.table.name
+    dated = found.select("row", "id", pl.col("month") + signals.shift, "place")
+    places = distinct(dated, scratch, signals.shift, name)
+    rows = rows.join(places.select(*KEYS, signal_place="place"), KEYS, "left")
+    if not (joined := rows["signal_place"].count()):
+        raise GkxError(
+            f"No stock-month of {name} ({_extent(found)}) is in the panel ({_extent(rows)}). "
+            "Check its ids and dates."
+        )
+    trail.count(name, "exact repeats", len(places) - len(found))
+    trail.count(name, "no row in the panel for that month", joined - len(places))
+    trail.count(name, "joined", joined)
+    return rows
 
 
 def _matched(

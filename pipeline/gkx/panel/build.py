@@ -90,17 +90,17 @@ def build(
         "stocks": len(ids),
         **asdict(recipe),
         "settings": inputs.settings.shaping(),
-        "sources": [Path(table.name).name for table in inputs.tables],
+        "sources": [table.short_name for table in inputs.tables],
         "agr_negated": parts.agr_negated,
         "macro": list(inputs.macro.predictors) if inputs.macro else [],
         "characteristics": names,
         "absent": [name for name in published.characteristics() if name not in inputs.names],
         "empty": _never_observed(names, folder),
         "roles": {
-            Path(table.name).name: {r: table.heading(r) for r in table.columns if r in roles}
+            table.short_name: {r: table.heading(r) for r in table.columns if r in roles}
             for table in inputs.files
         },
-        "unread": {Path(table.name).name: table.unread for table in inputs.files if table.unread},
+        "unread": {table.short_name: table.unread for table in inputs.files if table.unread},
         "industries": codes.tolist(),
         "industry_names": parts.industries,
         "steps": trail.steps,

@@ -26,7 +26,6 @@ def remarks(inputs: Inputs, trail: Trail) -> list[str]:
         * (not settings.excess and not (macro and macro.has_rate)),
         "There are no industry dummies." * (not settings.dummies),
     ]
-    # The evidence would name the files' folders.
     failed = dict.fromkeys(c["check"] for c in trail.checks if c["result"] == "skipped")
     sentences += [f"The data failed the {check} check, which was skipped." for check in failed]
     return [sentence for sentence in sentences if sentence]

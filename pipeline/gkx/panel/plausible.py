@@ -25,7 +25,9 @@ def units(returns: pl.Series, inputs: Inputs, trail: Trail) -> None:
     if len(sample) < LEAST_RETURNS:
         return trail.note("units", "undecided", "There are too few returns to judge their units.")
     size, percent = np.median(abs(sample), overwrite_input=True), inputs.percent
-    evidence = f"The median monthly gain or loss in {inputs.returns.name} is {100 * size:.3g}%."
+    evidence = (
+        f"The median monthly gain or loss in {inputs.returns.short_name} is {100 * size:.3g}%."
+    )
     if size > LARGEST_MEDIAN and (sample > 0).mean() > 0.95:
         trail.fail("units", evidence, "These look like prices or gross returns; 5% must be 0.05.")
     elif size > LARGEST_MEDIAN:
@@ -68,7 +70,10 @@ def caps_are_levels(caps: pl.Series, trail: Trail) -> bool:
 def macro_timing(rows: pl.DataFrame, macro: pl.DataFrame, inputs: Inputs, trail: Trail) -> None:
     """A row of `macro` dated t may follow the stocks' mean return of t, and no later one."""
     assert inputs.macro
-    names, file = macro.drop("month", "risk_free", strict=False).columns, inputs.macro.table.name
+    names, file = (
+        macro.drop("month", "risk_free", strict=False).columns,
+        inputs.macro.table.short_name,
+    )
     market = rows.group_by("month").agg(pl.col("total").clip(-0.5, 0.5).mean()).drop_nulls()
     first, last = market["month"].sort().gather([0, -1])
     months = pl.int_range(first - 1, last + 1, dtype=pl.Int32, eager=True).to_frame("month")

@@ -60,10 +60,10 @@ class Sighting:
 def groups(found: Correlations, inputs: Inputs) -> list[Group]:
     main, first = inputs.stocks.table, len(inputs.stocks.names)
     cap = [found.names.index(CAP)] * ("market_cap" in main.columns)
-    files = [Group(main.name, [*range(first), *cap], "data.timing", inputs.stocks.shift)]
+    files = [Group(main.short_name, [*range(first), *cap], "data.timing", inputs.stocks.shift)]
     if signals := inputs.signals:
         later = [*range(first, len(inputs.read_names))]
-        files.append(Group(signals.table.name, later, "data.signals_timing", signals.shift))
+        files.append(Group(signals.table.short_name, later, "data.signals_timing", signals.shift))
     return files
 
 
