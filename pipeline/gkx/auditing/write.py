@@ -79,7 +79,8 @@ def _coverage(audit: Audit) -> Iterator[str]:
             coverage = coverage.remove(gap)
     shares = audit.coverage.select(pl.exclude(COUNTS).dot(pl.col("stocks")) / pl.sum("stocks"))
     thinnest = sorted(shares.row(0, named=True).items(), key=lambda entry: entry[1])
-    yield f"Rows with a value, fewest first: {_listed([f'{name} {share:.0f}%' for name, share in thinnest])}."
+    filled = [f"{name} {share:.0f}%" for name, share in thinnest]
+    yield f"Rows with a value, fewest first: {_listed(filled)}."
     if facts["settings"]["source"] in ("gkx", "prices") and facts["absent"]:
         yield f"Of the paper's 94, absent: {_listed(facts['absent'])}."
     for file, names in facts["unread"].items():
