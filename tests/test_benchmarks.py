@@ -16,6 +16,7 @@ def data(files):
     return data
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("case", "tolerance"),
     [(panel, 1e-9), (linear, 0.01), (glm, 0.01), (importance, 0.001), (trees, 0.1)],

@@ -51,6 +51,7 @@ def test_linear_models_match_separate_dense_implementations(us):
         assert r2[label] == pytest.approx(reference, abs=0.05)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("layout", ["osap", "jkp", "table, led"])
 def test_each_layout_gives_the_same_forecasts(us, layout):
     expected, stocks, returns = us
