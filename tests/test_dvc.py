@@ -16,6 +16,7 @@ def stages_run(*arguments):
     return set(re.findall(r"Running stage '(.+)'", shell("dvc", *arguments)))
 
 
+@pytest.mark.system
 def test_the_pipeline_reruns_only_what_changed(files, study, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
     Path(".dvc").mkdir()
