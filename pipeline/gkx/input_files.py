@@ -39,8 +39,8 @@ def named(data: Files | Simulated, frames: Frames) -> dict[str, Source]:
 def complete(data: Files, sources: dict[str, Source]) -> dict[str, Source]:
     """`sources`, if they are what this source of data needs. Returns that are in the main file
     are left out, so that it is read once."""
-    needed = ["characteristics"]
-    if data.macro_predictors or (data.macro_predictors is None and "macro" in _NEEDS[data.source]):
+    needed, layout = ["characteristics"], LAYOUTS[data.source]
+    if data.macro_predictors or (data.macro_predictors is None and not layout.any_macro):
         needed.append("macro")
     for name in needed:
         if name not in sources:
@@ -52,7 +52,7 @@ def complete(data: Files, sources: dict[str, Source]) -> dict[str, Source]:
     same = isinstance(main, Path) and isinstance(returns, Path) and main.samefile(returns)
     if returns is None or returns is main or same:
         return {name: source for name, source in sources.items() if name != "returns"}
-    if data.returns_from_mom1m or not LAYOUTS[data.source].returns:
+    if data.returns_from_mom1m or not layout.returns:
         cause = "data.returns_from_mom1m" if data.returns_from_mom1m else f"data={data.source}"
         raise GkxError(
             f"With {cause} the returns come from data.characteristics. Leave data.returns out."

@@ -94,21 +94,14 @@ def _parquet_batches(path: Path, columns: list[int], _: list[int]) -> Iterator[p
 
 
 def _series(field: pa.Field, column: pa.Array) -> pl.Series:
-    # A pandas period is stored as a count of months or days since 1970.
-    if period := re.search(
-        r'freq(?:": "|=)([MD])', f"{field.metadata} freq={getattr(field.type, 'freq', '')}"
-    ):
-        count = pl.Series(field.name, getattr(column, "storage", column))
-        return (
-            count.to_frame()
-            .select(
-                month_end(pl.first() + 12 * 1970).alias(field.name)
-                if period[1] == "M"
-                else pl.first().cast(pl.Date)
-            )
-            .to_series()
-        )
-    return pl.Series(field.name, column)
+    # A pandas period is stored as a count of months or days since 1970. Its unit is in the field's
+    # metadata or, once pandas has registered its types, in the field's type.
+    described = f"{field.metadata} freq={getattr(field.type, 'freq', '')}"
+    if not (period := re.search(r'freq(?:": "|=)([MD])', described)):
+        return pl.Series(field.name, column)
+    count = pl.lit(pl.Series(getattr(column, "storage", column)))
+    day = month_end(count + 12 * 1970) if period[1] == "M" else count.cast(pl.Date)
+    return pl.select(day.alias(field.name)).to_series()
 
 
 def _stata_header(path: Path) -> Header:

@@ -65,12 +65,14 @@ class Layout:
     returns : the same in data.returns; None if the main file has to hold the returns
     others : the columns that are no characteristics; None to read the paper's 94 alone
     any_ids : whether ids and industries may be text
+    any_macro : whether data.macro is by default any table or none, and not Welch and Goyal's
     """
 
     columns: Columns
     returns: Columns | None
     others: Collection[str] | None
     any_ids: bool
+    any_macro: bool = False
 
 
 LAYOUTS = {
@@ -92,10 +94,10 @@ LAYOUTS = {
         {*_OTHERS, *_JKP_OTHERS} - {"prc"},
         True,
     ),
-    "table": Layout(ANY_TABLE, ANY_TABLE, _OTHERS, True),
+    "table": Layout(ANY_TABLE, ANY_TABLE, _OTHERS, True, any_macro=True),
 }
 # The monthly table that is made of a file of prices.
-LAYOUTS["prices"] = Layout({role: [role] for role in ANY_TABLE}, None, None, True)
+LAYOUTS["prices"] = Layout({role: [role] for role in ANY_TABLE}, None, None, True, any_macro=True)
 SIGNALS = Layout(ANY_TABLE, None, _OTHERS, True)
 
 _RESERVED = ("permno", "date", "yyyymm", "sic2", STAMP, "row", "id", "month", "industry", "target")

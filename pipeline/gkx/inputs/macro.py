@@ -34,13 +34,11 @@ class Macro:
         """`asked` names the predictors. By default they are the paper's eight or, with
         `any_table`, all columns of a file that is not Welch and Goyal's."""
         classic = {**_DATE, **welch_goyal.COLUMNS, **_RATE}
-        if asked is None and not any_table:
-            table = Table(source, "data.macro", classic)
-        else:
-            table = Table(source, "data.macro", _DATE, _RATE)
+        strict = asked is None and not any_table
+        table = Table(source, "data.macro", classic if strict else _DATE, _RATE)
         columns = sorted(set(table.unread) - {*_DATE["date"], *_RATE["risk_free"], "year"})
         derived = welch_goyal.PREDICTORS if {"d12", "e12"} <= set(table.headings) else {}
-        if derived and (asked is None or set(map(normalised, asked)) & set(derived)):
+        if derived and not strict and (asked is None or set(map(normalised, asked)) & set(derived)):
             table = Table(source, "data.macro", classic)
         advice = "Correct the cell, or name the other columns in data.macro_predictors."
         if asked is None:

@@ -77,8 +77,7 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
     mapped = {role: normalised(name) for role, name in settings.columns.items() if name}
     macro, priced = None, None
     if "macro" in sources:
-        any_table = settings.source in ("table", "prices")
-        macro = Macro.open(sources["macro"], settings.macro_predictors, any_table=any_table)
+        macro = Macro.open(sources["macro"], settings.macro_predictors, any_table=layout.any_macro)
     if settings.source == "prices":
         priced, mapped = prices.read(sources["characteristics"], settings, mapped), {}
         sources = {**sources, "characteristics": priced.monthly}

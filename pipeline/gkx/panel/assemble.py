@@ -9,6 +9,7 @@ from gkx.errors import GkxError
 from gkx.inputs import crsp, labels
 from gkx.inputs.duplicates import collapse
 from gkx.inputs.features import Features
+from gkx.inputs.layouts import LAYOUTS
 from gkx.inputs.sources import Inputs
 from gkx.inputs.table import Table
 from gkx.months import month_text
@@ -53,7 +54,7 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
 
     for step, count in (inputs.priced.steps if inputs.priced else {ALL: len(own)}).items():
         trail.count(main.name, step, count)
-    rows, industries = _with_industries(own, main, any_codes=settings.source not in ("gkx", "osap"))
+    rows, industries = _with_industries(own, main, any_codes=LAYOUTS[settings.source].any_ids)
     carried = ["market_cap"] * ("market_cap" in main.columns)
     rows = rows.select("row", "id", pl.col("month") + shift, "place", "industry", *carried)
     rows = rows.filter(pl.col("month").is_between(period.start, period.stop, closed="left"))
@@ -77,7 +78,7 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     for table, frame in frames.items():
         # The authors' file has lagged its characteristics, but not the prices beside them.
         later = shift if table is main and settings.source != "gkx" else 1
-        rows = _with_facts(rows, table, frame.with_columns(pl.col("month") + later), inputs, later)
+        rows = _with_facts(rows, table, frame, inputs, later)
     cap = pl.col("market_cap") if "market_cap" in rows.columns else pl.lit(None, pl.Float64)
     rows = rows.with_columns(market_cap=cap)
     levels = plausible.caps_are_levels(rows["market_cap"], trail)
@@ -157,8 +158,9 @@ def _with_industries(
 def _with_facts(
     rows: pl.DataFrame, table: Table, frame: pl.DataFrame, inputs: Inputs, later: int
 ) -> pl.DataFrame:
-    """Join what `table` tells of each stock. Its `month`, `later` than its date, may use that."""
+    """Join what `table` tells of each stock. A month `later` than its date may use that."""
     has, needed = set(table.columns), inputs.settings.universe.columns
+    usable = pl.col("month") + later
     facts = {name: pl.col(name) for name in needed if name in has}
     if "price" in facts:
         # A negative price is a quote, and 0 is none.
@@ -171,14 +173,14 @@ def _with_facts(
         facts["market_cap"] = pl.col("price").abs() * pl.col("shares")
     if "exchange" in has:
         frame = frame.with_columns(crsp.exchanges(frame["exchange"]))
-        listed = frame.filter(exchange="nyse").select(*KEYS, nyse=True).unique()
+        listed = frame.filter(exchange="nyse").select("id", usable, nyse=True).unique()
         if len(listed):
             rows = rows.join(listed, KEYS, "left").with_columns(pl.col("nyse").fill_null(False))
     for name, value in facts.items():
         if name not in rows.columns:
-            known = frame.select("row", "id", pl.col("month") - later, value.alias(name))
+            known = frame.select("row", *KEYS, value.alias(name))
             known = collapse(known.drop_nulls(), table.name).drop("row")
-            rows = rows.join(known.with_columns(pl.col("month") + later), KEYS, "left")
+            rows = rows.join(known.with_columns(usable), KEYS, "left")
     return rows
 
 
