@@ -1,32 +1,11 @@
 defaults:
   - _self_
   - executor: local
-  - model@model.mean: mean
-  - model@model.ols: ols
-  - model@model.ols3: ols3
-  - model@model.ols7: ols7
-  - model@model.ols15: ols15
-  - model@model.pls: pls
-  - model@model.pcr: pcr
-  - model@model.enet: enet
-  - model@model.glm: glm
-  - model@model.rf: rf
-  - model@model.gbrt: gbrt
-  - model@model.nn1: network
-  - model@model.nn2: network
-  - model@model.nn3: network
-  - model@model.nn4: network
-  - model@model.nn5: network
+  - models
   - data: gkx
   - experiment: paper
 
 models: [mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1, nn2, nn3, nn4, nn5]
-model:
-  nn1: {widths: [32]}
-  nn2: {widths: [32, 16]}
-  nn3: {widths: [32, 16, 8]}
-  nn4: {widths: [32, 16, 8, 4]}
-  nn5: {widths: [32, 16, 8, 4, 2]}
 
 data:
   factors: null  # Ken French's files; null keeps those of the last report, [] drops them
@@ -66,6 +45,7 @@ report:
   bootstrap: 2000  # draws
   model: nn3  # shown in Figures 7, 8 and A.1
   characteristics: null  # shown in Figures 6 to 8; null takes the paper's
+  partial_dependence: null  # one or two characteristics or macro predictors
 
 ui:
   port: 5000

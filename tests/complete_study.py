@@ -9,7 +9,7 @@ import gkx
 from gkx import stages
 from gkx.compose import compose
 from gkx.inputs.french import FACTORS
-from gkx.models import MODELS
+from gkx.models import FURTHER, MODELS
 from support import SMALL_MARKET, fit, settings_for, write_files
 
 AWKWARD = ["R&D_50%", "<b>", "=1+1", "$β$ é|中"]
@@ -45,7 +45,7 @@ def make(folder):
     }
     fit(data, **common, horizon=12, out="annual")
     fit(data | {"placebos": 5}, **common, out="placebo")
-    fit(data, **common, models=list(MODELS), out=folder / "out")
+    fit(data, **common, models=[key for key in MODELS if key not in FURTHER], out=folder / "out")
     seconds = {"report.annual": "annual", "report.placebo": "placebo"}
     stages.report(compose(values=settings_for({"factors": factors}, **common, **seconds)))
     return SimpleNamespace(study=gkx.Study(folder / "out"), folder=folder, **frames)

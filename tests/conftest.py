@@ -11,7 +11,8 @@ import pytest
 
 import complete_study
 import gkx
-from support import REAL_DATA, SMALL_MARKET, settings_for
+from gkx.models import FURTHER
+from support import REAL_DATA, SMALL_MARKET, fit, settings_for
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -57,6 +58,12 @@ def study(files, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         return gkx.run(**settings_for(files, out=folder / "out"))
+
+
+@pytest.fixture(scope="session")
+def further(files, tmp_path_factory):
+    """The models beyond the paper's on that market, fitted only. Tests only read it."""
+    return fit(files, models=list(FURTHER), out=tmp_path_factory.mktemp("further") / "out")
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ import numpy as np
 from gkx import stages
 from gkx.compose import compose, flatten
 from gkx.inputs.sources import open_inputs
+from gkx.models import MODELS
+from gkx.models.bins import Binned, find_edges
 from gkx.models.contract import Context
 from gkx.panel.build import Recipe, build
 from gkx.panel.design import Design
@@ -41,7 +43,14 @@ SMALL_STUDY = {
     "model.rf.trees": 4,
     "model.rf.features": [5],
     "model.gbrt.trees": 6,
-    **{f"model.nn{n}.{name}": value for n in range(1, 6) for name, value in NETWORK.items()},
+    "model.bagging.trees": 3,
+    "model.best_subset.screen": 12,
+    "model.sieve.width": [2, 4],
+    **{
+        f"model.{key}.{name}": value
+        for key in (*(f"nn{n}" for n in range(1, 6)), "sieve")
+        for name, value in NETWORK.items()
+    },
 }
 USUAL = compose().models
 CONTEXT = Context(("a", "b", "c", "d"), seed=(0, 1990))
@@ -110,6 +119,16 @@ def shell(*command, cwd=None, **variables):
 
 def model_settings(key, **changes):
     return compose(values={f"model.{key}.{k}": v for k, v in changes.items()}).model[key]
+
+
+def train(key, samples, context=CONTEXT, **settings):
+    return MODELS[key].train(model_settings(key, **settings), *samples, context)
+
+
+def bins_of(samples):
+    """Each sample's features as trees see them."""
+    edges, features = find_edges(samples[0].design), np.arange(samples[0].design.n_features)
+    return [np.vstack(list(Binned.of(s.design, edges).dense(features))) for s in samples]
 
 
 def problem(seed=0, months=24, stocks=60, singular=False, weighted=False):

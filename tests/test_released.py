@@ -11,7 +11,7 @@ from gkx.compose import compose
 from support import ROOT
 
 
-@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.3.0"])
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.3.0", "0.4.0"])
 def test_stored_fits_give_the_stored_forecasts_and_a_report(version):
     shutil.unpack_archive(ROOT / "tests" / "released" / f"{version}.zip", "out")
     study = gkx.Study("out")

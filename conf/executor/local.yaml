@@ -1,1 +1,2 @@
 name: local
+workers: null  # processes that share the cores; null is one for a study, one per core for montecarlo

@@ -1,4 +1,4 @@
-loss: huber
-huber_quantile: 0.999
+defaults: [huber, _self_]
+
 penalty: ${gkx.log_spaced:1e-4,1e-1,16}
 rho: [0.5]  # 0 is the lasso, 1 is ridge

@@ -1,2 +1,1 @@
-loss: huber
-huber_quantile: 0.999
+defaults: [huber, _self_]

@@ -1,3 +1,3 @@
-loss: huber
-huber_quantile: 0.999
+defaults: [huber, _self_]
+
 characteristics: [mvel1, bm, mom12m]

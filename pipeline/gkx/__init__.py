@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from gkx.errors import GkxError
 
 if TYPE_CHECKING:
-    from gkx.api import audit, run, simulate
+    from gkx.api import audit, montecarlo, run, simulate
     from gkx.study import Study
 
-__all__ = ["GkxError", "Study", "audit", "run", "simulate"]
+__all__ = ["GkxError", "Study", "audit", "montecarlo", "run", "simulate"]
 
 # Loaded on first use, so that `gkx --help` imports no numerical library.
-_HOMES = dict.fromkeys(("audit", "run", "simulate"), "gkx.api") | {"Study": "gkx.study"}
+_HOMES = dict.fromkeys(("audit", "montecarlo", "run", "simulate"), "gkx.api") | {
+    "Study": "gkx.study"
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -55,6 +55,18 @@ def audit(*overrides: str, **settings: Any) -> "Audit":
         return stages.audited(config, frames, factors)
 
 
+def montecarlo(*overrides: str, **settings: Any) -> dict[str, pl.DataFrame]:
+    """Run the paper's simulation study, as `gkx montecarlo` does, skipping finished fits.
+
+    Settings are given as to `run`. The result holds each table by the name of its files.
+    """
+    from gkx.monte_carlo import settings as simulation
+    from gkx.monte_carlo import stage
+
+    with messages.shown():
+        return stage.run(simulation.compose(overrides, dict(flatten(settings))))
+
+
 def simulate(folder: str | os.PathLike[str], **settings: Any) -> dict[str, Path]:
     """Write a simulated market as three CSV files in the real files' layouts.
 

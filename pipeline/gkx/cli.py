@@ -14,6 +14,7 @@ VERBS = {
     "fit": "fit the models on expanding windows",
     "report": "write tables, figures, report.html and paper.tex from the saved results",
     "track": "log the saved results to MLflow",
+    "montecarlo": "the paper's simulation study, Tables A.1 to A.4; no files needed",
     "ui": "open the MLflow UI on 127.0.0.1",
 }
 
@@ -36,13 +37,17 @@ main settings:
   data.universe.min_price=5   also min_size_percentile, exchanges, share_codes and countries
   experiment=paper|quick|demo the grids (paper)
   'models=[ols3,rf]'          from mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1 to nn5 (all)
-                              and, on request, ols7 and ols15
+                              and, on request, ols7, ols15, lasso, lasso_huber, ridge,
+                              ridge_huber, best_subset, forward, backward, stepwise, l2boost,
+                              tree, bagging and sieve
   model.KEY.SETTING=VALUE     such as model.rf.trees=100 or 'model.gbrt.depth=[1,2,3]'
   split.first_test_year=1987  also split.start, split.last_test_year, split.validation_years
   horizon=12, data.placebos=5 a second study, to name as report.annual or report.placebo
   device=auto|cpu|cuda        where networks and trees are fitted (auto)
   seed=0
   out=FOLDER                  the study's folder (results/SOURCE-EXPERIMENT)
+
+montecarlo takes repetitions=100, models=, model.KEY.SETTING=, seed= and out=.
 
 example:
   gkx run data.characteristics=datashare.zip data.returns=crsp.csv data.macro=Data2024.xlsx \\
@@ -55,7 +60,7 @@ docs/settings.md in the repository lists every setting.\
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or {"-h", "--help"} & set(arguments):
-        print(HELP.format(commands="\n".join(f"  {v:<8}{job}" for v, job in VERBS.items())))
+        print(HELP.format(commands="\n".join(f"  {v:<12}{job}" for v, job in VERBS.items())))
         return 0
     return guarded(lambda: _dispatch(*arguments))
 
@@ -81,6 +86,11 @@ def _dispatch(verb: str, *overrides: str) -> None:
             f"The commands are {', '.join(VERBS)}."
         )
     # Imported late, so that help and a mistyped command answer at once.
+    if verb == "montecarlo":
+        from gkx.monte_carlo import settings, stage
+
+        stage.run(settings.compose(overrides))
+        return
     from gkx import stages
     from gkx.compose import compose
 

@@ -4,6 +4,8 @@ import csv
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -46,7 +48,14 @@ OmegaConf.register_new_resolver(
 
 
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> Config:
-    """Apply command-line `overrides`, then `values` by dotted name, to the defaults."""
+    """A study's configuration."""
+    return Config.of(content_of("config", overrides, values))
+
+
+def content_of(
+    root: str, overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Apply command-line `overrides`, then `values` by dotted name, to conf/`root`.yaml."""
     groups, others = {}, []
     literal: dict[str, Any] = {}
     for override in overrides:
@@ -73,12 +82,12 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
         f"{key}={literal[key]}" for key in VARIANTS if isinstance(literal.get(key), Integral)
     ]
     try:
-        content = _hydra([*choices, *others])
+        content = _hydra(root, [*choices, *others])
     except (HydraException, OmegaConfBaseException) as error:
-        raise _explained(choices, others) from error
+        raise _explained(root, choices, others) from error
     for key, value in literal.items():
         _holder(content, key)[key.rpartition(".")[2]] = _plain(key, value)
-    return Config.of(content)
+    return content
 
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -110,25 +119,32 @@ def _choice(group: str, name: object) -> str:
     return f"{group}={name}"
 
 
-def _hydra(overrides: list[str]) -> Any:
+def _hydra(root: str, overrides: list[str]) -> Any:
+    files = tuple(path.read_bytes() for path in sorted(CONF.rglob("*.yaml")))
+    return deepcopy(_remembered(root, tuple(overrides), files))
+
+
+@lru_cache(maxsize=64)
+def _remembered(root: str, overrides: tuple[str, ...], files: tuple[bytes, ...]) -> Any:
+    """Hydra takes a fifth of a second. `files` only makes an edit of conf/ count."""
     # The caller may be a Hydra application itself; its state is put back afterwards.
     outer = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
-            return OmegaConf.to_container(hydra_compose("config", overrides), resolve=True)
+            return OmegaConf.to_container(hydra_compose(root, list(overrides)), resolve=True)
     finally:
         GlobalHydra.instance().hydra = outer
 
 
-def _explained(choices: list[str], overrides: list[str]) -> GkxError:
+def _explained(root: str, choices: list[str], overrides: list[str]) -> GkxError:
     """Name the override that Hydra refused."""
-    defaults = _hydra(choices)
+    defaults = _hydra(root, choices)
     for override in overrides:
         _holder(defaults, override.partition("=")[0].lstrip("+~"))
     for override in overrides:
         try:
-            _hydra([*choices, override])
+            _hydra(root, [*choices, override])
         except (HydraException, OmegaConfBaseException) as error:
             reason = str(error).splitlines()[0]
             return GkxError(f"Cannot apply {override}: {reason}. A list is written [1,2].")

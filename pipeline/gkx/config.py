@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -74,8 +74,12 @@ class Report(Checked):
     bootstrap: int
     model: str
     characteristics: tuple[str, ...] | None
+    partial_dependence: tuple[str, ...] | None = None  # earlier releases stored none
 
     def __post_init__(self) -> None:
+        names = self.partial_dependence or ()
+        if len(names) > min(2, len({name.lower() for name in names})):
+            raise ValueError("partial_dependence takes one name, or two different ones")
         if self.costs:
             self.require("costs", 0, 10_000)
         self.require("subperiods", 1700, 2999)
@@ -95,57 +99,79 @@ class Interface(Checked):
 @dataclass(frozen=True)
 class Executor(Checked):
     name: Literal["local"]
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        self.require("workers", 1, 1024)
 
 
 @dataclass(frozen=True)
-class Config(Checked):
-    experiment: str
-    data: Any  # Files or Simulated
-    split: Split
+class Fitting(Checked):
+    """What a study and the Monte Carlo both have."""
+
     models: tuple[str, ...]
     model: dict[str, Any]  # each key's own settings class
-    importance: Importance
-    report: Report
-    ui: Interface
     executor: Executor
-    horizon: int
     seed: int
     device: Literal["auto", "cpu", "cuda"]
     out: str
 
     def __post_init__(self) -> None:
         self.require("seed", 0, 2**32 - 1)
-        self.require("horizon", 1, 60)
         if not self.models:
             raise ValueError("models needs at least one model")
         if not self.out.strip():
             raise ValueError("out needs a folder")
-        for key in (*self.models, *(self.report.models or ()), self.report.model, *self.model):
-            if key not in MODELS:
-                raise ValueError(
-                    f"there is no model {key}.{suggestion(key, MODELS)} "
-                    f"The models are {', '.join(MODELS)}"
-                )
+        _require_models(*self.models, *self.model)
 
     @property
     def folder(self) -> Path:
         return Path(self.out).expanduser()
 
     @classmethod
-    def of(cls, content: Mapping[str, Any]) -> "Config":
+    def of(cls, content: Mapping[str, Any]) -> Self:
         """Check plain values, as Hydra composes them or as `plain` gives them."""
         config = _validated(cls, content, "")
-        source = config.data.get("source") if isinstance(config.data, dict) else None
-        data = _validated(Simulated if source == "simulated" else Files, config.data, "data.")
         model = {
             key: _validated(entry.settings, config.model.get(key), f"model.{key}.")
             for key, entry in MODELS.items()
         }
-        models = tuple(dict.fromkeys(config.models))
-        return replace(config, data=data, model=model, models=models)
+        return replace(config, model=model, models=tuple(dict.fromkeys(config.models)))
 
     def plain(self) -> dict[str, Any]:
         return plain(self)
+
+
+@dataclass(frozen=True)
+class Config(Fitting):
+    experiment: str
+    data: Any  # Files or Simulated
+    split: Split
+    importance: Importance
+    report: Report
+    ui: Interface
+    horizon: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("horizon", 1, 60)
+        _require_models(*(self.report.models or ()), self.report.model)
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any]) -> Self:
+        config = super().of(content)
+        source = config.data.get("source") if isinstance(config.data, dict) else None
+        kind = Simulated if source == "simulated" else Files
+        return replace(config, data=_validated(kind, config.data, "data."))
+
+
+def _require_models(*keys: str) -> None:
+    for key in keys:
+        if key not in MODELS:
+            raise ValueError(
+                f"there is no model {key}.{suggestion(key, MODELS)} "
+                f"The models are {', '.join(MODELS)}"
+            )
 
 
 def plain(settings: Any) -> dict[str, Any]:

@@ -1,12 +1,8 @@
 """The four stages of a study, and its audit. The command line, DVC and `gkx.run` all call these."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
-
-from filelock import FileLock, Timeout
 
 from gkx import fingerprints
 from gkx.compose import compose, flatten
@@ -17,8 +13,10 @@ from gkx.inputs.table import Source
 from gkx.panel_stage import audited_panel, ensure_panel, require_same_kind
 from gkx.report.options import Options
 from gkx.report.stage import ensure_report
+from gkx.storage import exclusive
 from gkx.study import Study
 from gkx.training import plan, results, tracking, trainer
+from gkx.training.executor import raise_for
 from gkx.training.ui import serve
 
 if TYPE_CHECKING:
@@ -31,7 +29,7 @@ def run(
     config: Config, frames: Frames | None = None, factors: Sequence[Source] | None = None
 ) -> Study:
     """All four stages. Models that finish are reported and tracked even if another fails."""
-    with _exclusive(config.folder):
+    with exclusive(config.folder):
         options = Options.of(config, factors)  # a wrong name shows now, not after the fitting
         failures = _fit(config, frames or {})
         study = Study(config.folder)
@@ -47,13 +45,13 @@ def run(
             summary,
             study.out / "report.html",
         )
-    _raise_for(failures, config.folder)
+    raise_for(failures, config.folder)
     return study
 
 
 def panel(config: Config, *, in_dvc: bool = False) -> None:
     """Under DVC the fits follow, and whatever they replace is in its cache."""
-    with _exclusive(config.folder):
+    with exclusive(config.folder):
         if not in_dvc:
             require_same_kind(config)
         ensure_panel(config, {}, for_fitting=in_dvc)
@@ -70,25 +68,25 @@ def audited(config: Config, frames: Frames, factors: Sequence[Source] | None = N
     from gkx.auditing.findings import Audit  # Matplotlib loads slowly
     from gkx.auditing.write import write_audit
 
-    with _exclusive(config.folder), audited_panel(config, frames) as built:
+    with exclusive(config.folder), audited_panel(config, frames) as built:
         found = Audit.of(plan.feasible(config, _defaults(config), built.observed), built, factors)
         log.info("%s", write_audit(found, config.folder / "audit"))
     return found
 
 
 def fit(config: Config) -> None:
-    with _exclusive(config.folder):
+    with exclusive(config.folder):
         failures = _fit(config, {})
         if failures:
             # DVC runs no stage after a failed one.
             tracking.track(Study(config.folder), list(failures))
-    _raise_for(failures, config.folder)
+    raise_for(failures, config.folder)
     log.info("Forecasts are in %s.", config.folder / "forecasts")
 
 
 def report(config: Config) -> None:
     study = _fitted(config)
-    with _exclusive(config.folder):
+    with exclusive(config.folder):
         keys = config.report.models or _named(config, study)
         summary = ensure_report(study, keys, Options.of(config))
     log.info("%s\nOpen %s. Tables and figures are beside it.", summary, study.out / "report.html")
@@ -100,17 +98,6 @@ def track(config: Config) -> None:
 
 def ui(config: Config) -> None:
     serve(config.ui.port)
-
-
-@contextmanager
-def _exclusive(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise GkxError(f"Another gkx is writing to {out}. Wait, or choose another out=.") from None
-    with lock:
-        yield
 
 
 def _fit(config: Config, frames: Frames) -> dict[str, str]:
@@ -131,7 +118,7 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
             del jobs[key]
     if not jobs:
         log.info("Every model is up to date.")
-    return trainer.run(out, jobs)
+    return trainer.run(out, jobs, config.executor.workers or 1)
 
 
 def _defaults(config: Config) -> Config:
@@ -169,12 +156,3 @@ def _named(config: Config, study: Study) -> Sequence[str]:
 def _track(study: Study) -> None:
     new = tracking.track(study, list({**study.manifests, **study.failures}))
     log.info("MLflow: %d new run%s.", new, "s" * (new != 1))
-
-
-def _raise_for(failures: Mapping[str, str], out: Path) -> None:
-    if failures:
-        raise GkxError(
-            f"{next(iter(failures.values()))}\n"
-            f"Failed: {', '.join(failures)}; see {out / 'failures'}. "
-            "Other models and finished windows are kept, so the same command resumes."
-        )

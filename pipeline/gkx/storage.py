@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from filelock import FileLock, Timeout
 
 from gkx.errors import GkxError
 
@@ -29,6 +30,18 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(out: Path) -> Iterator[None]:
+    """Hold an output folder against other runs."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise GkxError(f"Another gkx is writing to {out}. Wait, or choose another out=.") from None
+    with lock:
+        yield
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -59,6 +72,12 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], Arrays]:
     with path.open("rb") as file, np.load(file) as stored:
         arrays = dict(stored)
     return _checked(arrays.pop("description").item(), path), arrays
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    """The first part of `read_arrays`, without reading the second."""
+    with path.open("rb") as file, np.load(file) as stored:
+        return _checked(stored["description"].item(), path)
 
 
 def write_frame(path: Path, frame: pl.DataFrame, *, marks: Sequence[str]) -> None:

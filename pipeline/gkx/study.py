@@ -84,11 +84,16 @@ class Study:
         and each characteristic's `sensitivity` (see `Fit.sensitivity`)."""
         return self._frame("importance", key)
 
+    def test_years(self, key: str, only: int | None = None) -> list[int]:
+        """All of a model's, or `only` that one, which has to be among them."""
+        years = self.windows(key)["test_year"].to_list()
+        if only is not None and only not in years:
+            raise GkxError(f"{only} is not among the test years, {years[0]} to {years[-1]}.")
+        return years if only is None else [only]
+
     def fit(self, key: str, test_year: int) -> Fit:
         """The model that forecast `test_year`. It predicts from a `panel.design(months)`."""
-        years = self.windows(key)["test_year"].to_list()
-        if test_year not in years:
-            raise GkxError(f"{test_year} is not among the test years, {years[0]} to {years[-1]}.")
+        self.test_years(key, test_year)
         description, arrays = storage.read_arrays(results.fit_path(self.out, key, test_year))
         return restore(description["kind"], arrays)
 
@@ -101,6 +106,33 @@ class Study:
         from gkx.report import effects
 
         return effects.of(self, key, [(characteristic, by)])
+
+    def partial_dependence(
+        self, key: str, *names: str, test_year: int | None = None, rows: int | None = None
+    ) -> pl.DataFrame:
+        """The mean `forecast`, in percent, with one or two characteristics or macro predictors set
+        to each point of a grid. A column per name holds its values.
+
+        The fit is that of `test_year`, by default the last. The mean is over a seeded sample of its
+        training `rows`, by default 1,000.
+        """
+        from gkx.report import interpretation
+
+        return interpretation.partial_dependence(self, key, names, test_year, rows)
+
+    def curves(self, key: str, test_year: int | None = None) -> pl.DataFrame:
+        """What tuning saw in each `test_year`: a size, such as `trees`, and the errors at each.
+        A model without a size to tune has no rows."""
+        from gkx.report import interpretation
+
+        return interpretation.curves(self, key, test_year)
+
+    def tree(self, test_year: int | None = None) -> pl.DataFrame:
+        """The nodes of the model `tree`, by default the last. A row goes to the node `left` if its
+        `feature` is below `threshold`. `value` is the mean of the node's `share` of the rows."""
+        from gkx.report import interpretation
+
+        return interpretation.tree(self, test_year)
 
     def deciles(self, key: str) -> pl.DataFrame:
         """The monthly decimal excess returns of the portfolios sorted on a model's forecasts:

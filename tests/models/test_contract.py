@@ -18,9 +18,16 @@ SETTINGS = {
     "rf": {"trees": 5, "features": [4], "depth": [6]},
     "gbrt": {"trees": 20},
     "nn3": NETWORK,
+    "bagging": {"trees": 3, "depth": None, "min_leaf": [40]},
+    "sieve": NETWORK | {"width": [3, 5]},
 }
 pytestmark = pytest.mark.parametrize(
-    "key", [key for key in MODELS if key not in ("ols7", "ols15", "nn1", "nn2", "nn4", "nn5")]
+    "key",
+    [
+        key
+        for key in MODELS
+        if key not in ("ols7", "ols15", "nn1", "nn2", "nn4", "nn5", "lasso", "ridge")
+    ],
 )
 
 
@@ -56,7 +63,7 @@ def test_only_the_seed_changes_a_fit(key):
         for seed in (1, 1, 2)
     )
     assert_array_equal(first, again)
-    assert np.array_equal(first, other) == (key not in ("rf", "nn3"))
+    assert np.array_equal(first, other) == (key not in ("rf", "nn3", "bagging", "sieve"))
 
 
 def test_the_number_of_threads_changes_no_fit(key):
@@ -97,11 +104,11 @@ def test_importance_equals_zeroing_the_data_and_predicting(key):
 
 
 def test_sensitivity_equals_numerical_derivatives(key):
-    if key in ("rf", "gbrt"):
+    if key in ("rf", "gbrt", "tree", "bagging"):
         pytest.skip("trees have no derivative; test_trees.py checks their impurity")
     samples = problem()
     fit = train(key, samples).fit
-    if key == "nn3":
+    if key in ("nn3", "sieve"):
         fit = replace(fit, parameters=fit.parameters.astype(float))
     # Validation rows lie on no knot, and some beyond the training range.
     design = samples[1].design

@@ -5,20 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.linear_model import ElasticNet, LinearRegression
+from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
-from gkx.models import MODELS, linear
-from support import CONTEXT, dense, model_settings, problem, standardised
+from gkx.models import linear
+from support import dense, problem, standardised, train
 
 DESIGNS = pytest.mark.parametrize("singular", [False, True], ids=["regular", "singular"])
 LOSSES = pytest.mark.parametrize(
     "loss", [{"loss": "squared"}, {"huber_quantile": 0.999}, {"huber_quantile": 0.8}], ids=str
 )
-
-
-def train(key, samples, **settings):
-    return MODELS[key].train(model_settings(key, **settings), *samples, CONTEXT)
 
 
 def matrices(samples):
@@ -166,3 +162,28 @@ def test_rho_runs_from_the_lasso_to_ridge(singular):
     for rho, expected in ((0, lasso), (1, ridge + y.mean())):
         tuned = train("enet", samples, loss="squared", penalty=[0.001], rho=[rho])
         assert_allclose(tuned.fit.predict(samples[0].design), expected, atol=1e-8)
+
+
+@DESIGNS
+@LOSSES
+def test_lasso_and_ridge(singular, loss):
+    samples, penalty = problem(singular=singular), 2e-3
+    (x, new), rows = matrices(samples), len(samples[0].target)
+    suffix = "_huber" * ("huber_quantile" in loss)
+    references = {
+        "lasso": lambda mean: ElasticNet(penalty / 2 / mean, l1_ratio=1, tol=1e-13, max_iter=10**6),
+        "ridge": lambda mean: Ridge(rows * penalty / 2),
+    }
+    for key, make in references.items():
+        tuned = train(key + suffix, samples, penalty=[penalty], **loss)
+        check(tuned, samples[1], reweighted(make, x, samples[0], loss).predict(new))
+    hat = np.linalg.solve(x.T @ x + rows * penalty / 2 * np.eye(x.shape[1]), x.T @ x)
+    assert tuned.complexity == pytest.approx(hat.trace())
+
+
+def test_a_given_huber_threshold_replaces_the_quantile():
+    samples = problem()
+    by_quantile = train("ols", samples, huber_quantile=0.8)
+    given = train("ols", samples, huber_threshold=by_quantile.details["huber_threshold"])
+    assert_allclose(given.fit.coefficients, by_quantile.fit.coefficients)
+    assert not np.allclose(given.fit.coefficients, train("ols", samples).fit.coefficients)

@@ -13,16 +13,37 @@ from torch import nn
 from gkx.models import network, network_stack
 from gkx.models.batches import Rows
 from gkx.models.network_stack import Shape
-from support import CONTEXT, dense, model_settings, problem
+from support import CONTEXT, dense, model_settings, problem, train
 
 SMALL = {"seeds": 2, "epochs": 3, "batch_size": 200, "batch_months": 10}
 
 
-def ordinary(widths, vector):
+class Activation(nn.Module):
+    """As textbooks write them."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+    def forward(self, z):
+        squashed = (1 + torch.cos(z + 3 * np.pi / 2)) / 2 * (abs(z) <= np.pi / 2) + (z > np.pi / 2)
+        return {
+            "logistic": 1 / (1 + torch.exp(-z)),
+            "tanh": (torch.exp(z) - torch.exp(-z)) / (torch.exp(z) + torch.exp(-z)),
+            "gaussian_cdf": (1 + torch.erf(z / 2**0.5)) / 2,
+            "cosine": squashed,
+        }[self.name]
+
+
+def ordinary(widths, vector, activation="relu"):
     """A dense network, and its parameters in the order of the stored vector."""
     layers = []
     for inputs, outputs in pairwise((15, *widths)):
-        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.BatchNorm1d(outputs)]
+        layers += [
+            nn.Linear(inputs, outputs),
+            nn.ReLU() if activation == "relu" else Activation(activation),
+            nn.BatchNorm1d(outputs),
+        ]
     net = nn.Sequential(*layers, nn.Linear(widths[-1], 1)).double()
     linears, norms = net[::3], net[2::3]
     parts = [getattr(m, n) for group in (linears, norms) for n in ("weight", "bias") for m in group]
@@ -34,15 +55,21 @@ def ordinary(widths, vector):
 
 # Single precision runs the CPU's kernels, and double precision the operations that a GPU runs.
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 2e-4)])
-@pytest.mark.parametrize("widths", [(32,), (32, 16, 8), (32, 16, 8, 4, 2), (47, 3)])
-def test_outputs_and_gradients(widths, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("widths", "activation"),
+    [
+        *((widths, "relu") for widths in [(32,), (32, 16, 8), (32, 16, 8, 4, 2), (47, 3)]),
+        *(((5,), name) for name in ("logistic", "tanh", "gaussian_cdf", "cosine")),
+    ],
+)
+def test_outputs_and_gradients(widths, activation, dtype, tolerance):
     def assert_close(found, expected):
         assert_allclose(
             found.detach(), expected.detach(), atol=tolerance * expected.abs().max().item(), rtol=0
         )
 
     design, generator = problem()[1].design, np.random.default_rng(0)
-    shape = Shape(widths, np.ones(15, dtype=bool), "cpu", dtype)
+    shape = Shape(widths, np.ones(15, dtype=bool), "cpu", dtype, activation)
     vectors = generator.normal(0, 0.5, (3, sum(shape.sizes)))
     parameters = shape.tensor(vectors).requires_grad_()
     statistics = shape.tensor(np.tile(shape.initial(generator)[1], (3, 1)))
@@ -56,7 +83,7 @@ def test_outputs_and_gradients(widths, dtype, tolerance):
 
     z = torch.tensor(dense(design))
     for member, vector in enumerate(vectors):
-        net, parts = ordinary(widths, vector)
+        net, parts = ordinary(widths, vector, activation)
         expected = net(z[rows])[:, 0]
         expected.square().mean().backward()
         assert_close(outputs[member], expected)
@@ -182,3 +209,14 @@ def test_training_on_a_gpu_matches_the_cpu():
         for device in ("cpu", "cuda")
     )
     assert_allclose(gpu.predict(samples[1].design), cpu.predict(samples[1].design), atol=1e-6)
+
+
+def test_the_sieve_keeps_the_best_of_its_widths():
+    samples, grid = problem(), SMALL | {"learning_rate": [0.01], "l1": [1e-4]}
+    alone = {width: train("nn1", samples, widths=[width], **grid) for width in (1, 3, 8)}
+    errors = [tuned.validation_error for tuned in alone.values()]
+    sieve = train("sieve", samples, width=[8, 1, 3], activation="relu", **grid)
+    assert_allclose(sieve.curves["validation_error"], errors)
+    assert sieve.complexity == sieve.details["width"] == list(alone)[np.argmin(errors)]
+    forecasts = (tuned.fit.predict(samples[1].design) for tuned in (sieve, alone[sieve.complexity]))
+    assert_allclose(*forecasts)

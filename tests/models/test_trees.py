@@ -7,22 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from gkx.models import MODELS
-from gkx.models.bins import Binned, find_edges
 from gkx.models.tree_data import TreeData
-from gkx.models.trees import LEAF, TreeFit
-from support import CONTEXT, dense, model_settings, problem
+from gkx.models.trees import LEAF, Size, TreeFit
+from support import CONTEXT, bins_of, dense, problem, train
 
 engines = pytest.mark.parametrize("engine", ["factored", "xgboost"])
-
-
-def train(key, samples, context=CONTEXT, **settings):
-    return MODELS[key].train(model_settings(key, **settings), *samples, context)
-
-
-def bins_of(samples):
-    edges, features = find_edges(samples[0].design), np.arange(samples[0].design.n_features)
-    return [np.vstack(list(Binned.of(s.design, edges).dense(features))) for s in samples]
 
 
 def test_bins_follow_the_quantised_products_and_keep_zero_apart():
@@ -71,7 +60,7 @@ def test_the_factored_grower_chooses_the_splits_of_a_literal_one(seed, features)
     z, x = dense(training.design), bins_of([training])[0]
     y = training.target + 0.2 * (z[:, 3] > 0) + 0.1 * (z[:, 10] == 0) + 0.1 * z[:, 13]
     grower = TreeData(training, validation, "factored", "cpu").grower
-    grower.start(depth=4, features=features, seed=7)
+    grower.start(Size(depth=4), features=features, seed=7)
     counts = generator.poisson(1.0, len(y)).astype(float)
     # The same weights twice, as in boosting, and then others in the same array, as in a forest.
     for n, stream in enumerate(np.random.SeedSequence(7).spawn(3)):
@@ -94,7 +83,7 @@ def test_many_columns_and_empty_months_give_the_trees_of_xgboost():
     target = np.sin(dense(training.design)).sum(axis=1)
     ours, theirs = (TreeData(training, training, e, "cpu") for e in ("factored", "xgboost"))
     for data in (ours, theirs):
-        data.grower.start(depth=4, features=len(data.usable), seed=0)
+        data.grower.start(Size(depth=4), features=len(data.usable), seed=0)
     ours, theirs = (data.grower.grow(target, data.weight) for data in (ours, theirs))
     assert_array_equal([ours.feature, ours.threshold], [theirs.feature, theirs.threshold])
     assert_allclose(ours.value, theirs.value, atol=1e-12)
@@ -103,7 +92,7 @@ def test_many_columns_and_empty_months_give_the_trees_of_xgboost():
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_a_constant_target_is_not_split(value):
     data = TreeData(*problem(weighted=True), "factored", "cpu")
-    data.grower.start(depth=3, features=15, seed=0)
+    data.grower.start(Size(depth=3), features=15, seed=0)
     tree = data.grower.grow(np.full(len(data.weight), value), data.weight)
     assert tree.value.tolist() == [pytest.approx(value)]
 
@@ -115,7 +104,7 @@ def test_a_bootstrapped_tree_equals_scikit_learns_at_every_depth(seed, engine):
     x, y = bins_of(samples)[0], samples[0].target
     counts = np.random.default_rng(seed).poisson(1.0, len(y)).astype(float)
     data = TreeData(*samples, engine, "cpu")
-    data.grower.start(depth=4, features=15, seed=0)
+    data.grower.start(Size(depth=4), features=15, seed=0)
     tree = data.grower.grow(y, counts)
     for depth in range(1, 5):
         reference = DecisionTreeRegressor(max_depth=depth).fit(x, y, sample_weight=counts)
@@ -134,7 +123,7 @@ def test_a_flag_is_split_midway_between_its_ranks(engine):
     flag = bins_of(samples)[0][:, 3].astype(int)
     samples[0] = samples[0].altered(mask=np.arange(12).reshape(3, 4) < 4)
     data = TreeData(*samples, engine, "cpu")
-    data.grower.start(depth=1, features=15, seed=0)
+    data.grower.start(Size(depth=1), features=15, seed=0)
     tree = data.grower.grow(1.0 * (flag > 127), data.weight)
     middle = (flag[flag < 127].max() + flag[flag > 127].min()) / 2
     assert tree.feature[0] == 3 and abs(tree.threshold[0] + 0.5 - middle) <= 0.5

@@ -5,11 +5,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+from gkx.models import FURTHER
 from support import USUAL, fit, write_files
 
 
 @pytest.mark.parametrize("month", [198801, 198906])
-def test_every_model(month, study, frames):
+def test_every_model(month, study, further, frames):
     generator = np.random.default_rng(month)
     stocks, returns, macro = (frames[name] for name in ("characteristics", "returns", "macro"))
 
@@ -28,14 +29,15 @@ def test_every_model(month, study, frames):
     stocks = pl.concat([stocks, stocks.filter(later).with_columns(pl.col("permno") + 10**6)])
     returns = scramble(returns, unknown, ["RET"]).filter(~unknown | (pl.col("PERMNO") % 3 > 0))
     macro = scramble(macro, pl.col("yyyymm") >= month, macro.drop("yyyymm", "simulated").columns)
-    changed = fit(write_files({"characteristics": stocks, "returns": returns, "macro": macro}))
+    files = write_files({"characteristics": stocks, "returns": returns, "macro": macro})
+    changed = fit(files, models=[*USUAL, *FURTHER])
 
-    assert changed.models == list(USUAL)
     known = pl.col("month").dt.strftime("%Y%m").cast(int) <= month
-    for key in USUAL:
-        before, after = (s.forecasts(key).filter(known) for s in (study, changed))
+    for key in (*USUAL, *FURTHER):
+        unchanged = study if key in USUAL else further
+        before, after = (s.forecasts(key).filter(known) for s in (unchanged, changed))
         assert len(before) > 50 and before.select("id", "month").equals(after.select("id", "month"))
         # A row's place in its month can move float32's last digit.
-        atol = 1e-6 if key.startswith("nn") else 1e-14
+        atol = 1e-6 if key.startswith(("nn", "sieve")) else 1e-14
         assert_allclose(after["forecast"], before["forecast"], rtol=0, atol=atol, err_msg=key)
         assert not before["realized"].equals(after["realized"])

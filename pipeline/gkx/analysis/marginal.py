@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gkx.models.contract import Fit
-from gkx.panel.design import NO_INDUSTRY, Design
+from gkx.panel.design import Design
 
 RANKS = np.arange(-20, 21) / 20
 
@@ -35,12 +35,6 @@ def effects(fit: Fit, curves: Sequence[Curve], history: np.ndarray, width: int) 
         if curve.macro:
             macro[n, curve.macro[0]] = np.quantile(history[:, curve.macro[0]], curve.macro[1])
     # Each curve is a month of its own.
-    offsets = len(RANKS) * np.arange(len(curves) + 1)
-    industry = np.full(offsets[-1], NO_INDUSTRY, dtype=np.int16)
-    mask = np.ones((history.shape[1], width), dtype=bool)
-    design = Design(
-        ranks.reshape(-1, width), offsets[:-1], offsets, macro, industry, fit.dummies, mask
-    )
-    forecasts = fit.predict(design).reshape(len(curves), -1)
+    forecasts = fit.predict(Design.of(ranks, macro)).reshape(len(curves), -1)
     forecasts -= forecasts[:, :1].copy()
     return forecasts - forecasts.mean(axis=1, keepdims=True)

@@ -6,8 +6,10 @@ the US panel, and simulated ones of 10 to 209 characteristics.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf, log2
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gkx.config import Config, Importance
@@ -18,6 +20,10 @@ from gkx.training.windows import Window
 SCHEMA = {"step": pl.String, "seconds": pl.Float64, "memory_gb": pl.Float64, "disk_gb": pl.Float64}
 # Where networks typically stop: this many epochs, and then their patience.
 GAINING_EPOCHS = 12
+# Seconds for the cube of the number of features.
+SOLVING = {"ols": 1.4e-10, "ridge": 1.4e-10, "pcr": 1.3e-10, "backward": 2e-10}
+SOLVING |= {"enet": 2.2e-10, "lasso": 2.2e-10}
+TREES = settings.Bagging, settings.Boosting, settings.PrunedTree
 
 
 @dataclass(frozen=True)
@@ -70,45 +76,69 @@ def _seconds(key: str, chosen: Any, size: Size, importance: Importance) -> float
     sampled, for_products = (
         min(rows, (count or 1e12) / 1e6) for count in (importance.rows, importance.product_rows)
     )
-    if isinstance(chosen, settings.Network):
+    if isinstance(chosen, settings.Descent):
         members = chosen.seeds * len(chosen.learning_rate) * len(chosen.l1)
         epochs = min(chosen.epochs, GAINING_EPOCHS + chosen.patience)
-        layers = min(1.05, 0.4 + 0.2 * len(chosen.widths)) * chosen.widths[0] / 32
-        epoch = 0.01 + rows * (0.07 + 0.0013 * width) * layers
+        layers = [min(1.05, 0.4 + 0.2 * len(shape)) * shape[0] / 32 for shape in _shapes(chosen)]
+        epoch = sum(0.01 + rows * (0.07 + 0.0013 * width) * share for share in layers)
         altered = 0.05 * sampled * (width + 2 * size.terms)
         altered += (0.04 + 0.0006 * width) * for_products * features
-        return members * epochs * epoch + chosen.seeds * altered
+        smooth = 1 if getattr(chosen, "activation", "relu") == "relu" else 3
+        return members * epochs * epoch * smooth + chosen.seeds * altered
+    # What one node costs when every feature is counted, and then the rows of one level.
+    node, level = 3e-8 * size.months * features, rows * (0.0035 + 0.00011 * width)
     if isinstance(chosen, settings.Forest):
-        trees = sum(0.003 + rows * (0.014 + 0.002 * min(m, width)) for m in chosen.features)
-        return chosen.trees * (trees * max(chosen.depth) / 6 + 0.04 * sampled)
-    if isinstance(chosen, settings.Boosting):
-        level = 3e-8 * size.months * features + rows * (0.0035 + 0.00011 * width)
-        return chosen.trees * (
-            len(chosen.learning_rate) * sum(chosen.depth) * level + 0.01 * sampled
+        tree = sum(0.003 + rows * (0.014 + 0.002 * min(m, width)) for m in chosen.features)
+        trees = sum(tree * log2(n) / 6 + 1e-4 * max(n - 64, 0) for n in _leaves(chosen, size))
+        return chosen.trees * (trees + 0.04 * sampled)
+    if isinstance(chosen, settings.Bagging | settings.PrunedTree):
+        trees = sum(
+            2 * level * log2(n) + min(n * node, 30 * level * log2(n)) for n in _leaves(chosen, size)
         )
+        return (getattr(chosen, "trees", None) or _fits(chosen)) * (trees + 0.04 * sampled)
+    if isinstance(chosen, settings.Boosting):
+        levels = sum(log2(n) for n in _leaves(chosen, size))
+        return chosen.trees * (len(chosen.learning_rate) * levels * (node + level) + 0.01 * sampled)
     if isinstance(chosen, settings.Splines):
         return 0.1 + rows * (0.25 + 0.025 * width) + 5e-7 * features**2
-    solving = {"ols": 1.4e-10, "pcr": 1.3e-10, "enet": 2.2e-10}.get(key, 0) * features**3
-    return 0.03 + 0.04 * rows + 3e-8 * features**2 + solving
+    solving = SOLVING.get(key.removesuffix("_huber"), 0) * features**3
+    return 0.03 + 0.04 * rows + _fits(chosen) * (3e-8 * features**2 + solving)
+
+
+def _fits(chosen: Any) -> int:
+    return 1 + chosen.folds if getattr(chosen, "criterion", None) == "cv" else 1
+
+
+def _shapes(chosen: Any) -> list[tuple[int, ...]]:
+    return [(w,) for w in chosen.width] if isinstance(chosen, settings.Sieve) else [chosen.widths]
+
+
+def _leaves(chosen: Any, size: Size) -> list[float]:
+    """At most, in each series of trees that is grown."""
+    if isinstance(chosen, settings.Boosting):
+        return list(chosen.leaves or (2**depth for depth in chosen.depth))
+    most = 2.0 ** np.max(chosen.depth or inf)
+    return [max(2, min(most, 1e6 * size.training / n)) for n in np.ravel(chosen.min_leaf)]
 
 
 def _memory(key: str, chosen: Any, size: Size) -> float:
     """In GB, with the mapped ranks and moments."""
     width = size.characteristics
     shared = 0.4 + size.every * (0.1 + 0.004 * width) + 8e-9 * size.months * width**2
-    if isinstance(chosen, settings.Network):
+    if isinstance(chosen, settings.Descent):
         return shared + 0.25
-    if isinstance(chosen, settings.Forest | settings.Boosting):
+    if isinstance(chosen, TREES):
         return shared + 0.1 + 0.001 * size.training * width
-    squares = 8e-9 * size.features**2 * (5 if key in ("ols", "pcr", "enet", "glm") else 2)
+    solves = key.removesuffix("_huber") in (*SOLVING, "glm")
+    squares = 8e-9 * size.features**2 * (5 if solves else 2)
     return shared + squares + 0.3 * size.training * isinstance(chosen, settings.Splines)
 
 
 def _disk(chosen: Any, size: Size) -> float:
     """In GB. The fit and the forecasts are each stored twice: as a checkpoint and as a result."""
-    seeds, fit = getattr(chosen, "seeds", 0), 100 * size.features
-    if isinstance(chosen, settings.Network):
-        fit = 4 * seeds * chosen.widths[0] * size.features
-    elif isinstance(chosen, settings.Forest | settings.Boosting):
-        fit = 40 * chosen.trees * 2 ** max(chosen.depth)
+    seeds, fit = getattr(chosen, "seeds", 0), 100.0 * size.features
+    if isinstance(chosen, settings.Descent):
+        fit = 4 * seeds * max(_shapes(chosen))[0] * size.features
+    elif isinstance(chosen, TREES):
+        fit = 40 * getattr(chosen, "trees", 1) * max(_leaves(chosen, size))
     return 2e-9 * fit + 1e-3 * size.test * (32 + 12 * seeds)

@@ -12,11 +12,15 @@ class Model:
     """Where a model's `train` function lives (see `contract`), and how results name it."""
 
     name: str
-    module: str
+    source: str  # its module in this package
     function: str
     settings: type[settings.Checked]
     complexity: str | None = None  # the measure's name, for the models in Figure 3
     uses_gpu: bool = False
+
+    @property
+    def module(self) -> str:
+        return f"{__name__}.{self.source}"
 
     def label(self, loss: str) -> str:
         return f"{self.name}+H" if loss == "huber" else self.name
@@ -25,25 +29,41 @@ class Model:
         return getattr(import_module(self.module), self.function)(*arguments)
 
 
+_NON_ZERO = "Non-zero features"
+_LASSO = Model("Lasso", "enet", "train_lasso", settings.Penalised, _NON_ZERO)
+_RIDGE = Model("Ridge", "ols", "train_ridge", settings.Penalised, "Degrees of freedom")
+
 MODELS = {
-    "mean": Model("Mean", "gkx.models.ols", "train_mean", settings.SquaredLoss),
-    "ols": Model("OLS", "gkx.models.ols", "train", settings.EitherLoss),
-    "ols3": Model("OLS-3", "gkx.models.ols", "train_few", settings.FewCharacteristics),
-    "ols7": Model("OLS-7", "gkx.models.ols", "train_few", settings.FewCharacteristics),
-    "ols15": Model("OLS-15", "gkx.models.ols", "train_few", settings.FewCharacteristics),
-    "pls": Model("PLS", "gkx.models.components", "train_pls", settings.Components, "Components"),
-    "pcr": Model("PCR", "gkx.models.components", "train_pcr", settings.Components, "Components"),
-    "enet": Model("ENet", "gkx.models.enet", "train", settings.ElasticNet, "Non-zero features"),
-    "glm": Model("GLM", "gkx.models.glm", "train", settings.Splines, "Non-zero features"),
-    "rf": Model("RF", "gkx.models.forest", "train", settings.Forest, "Mean depth", True),
-    "gbrt": Model(
-        "GBRT", "gkx.models.boosting", "train", settings.Boosting, "Characteristics used", True
-    ),
+    "mean": Model("Mean", "ols", "train_mean", settings.SquaredLoss),
+    "ols": Model("OLS", "ols", "train", settings.EitherLoss),
+    "ols3": Model("OLS-3", "ols", "train_few", settings.FewCharacteristics),
+    "ols7": Model("OLS-7", "ols", "train_few", settings.FewCharacteristics),
+    "ols15": Model("OLS-15", "ols", "train_few", settings.FewCharacteristics),
+    "pls": Model("PLS", "components", "train_pls", settings.Components, "Components"),
+    "pcr": Model("PCR", "components", "train_pcr", settings.Components, "Components"),
+    "enet": Model("ENet", "enet", "train", settings.ElasticNet, _NON_ZERO),
+    "glm": Model("GLM", "glm", "train", settings.Splines, _NON_ZERO),
+    "rf": Model("RF", "forest", "train", settings.Forest, "Mean depth", True),
+    "gbrt": Model("GBRT", "boosting", "train", settings.Boosting, "Characteristics used", True),
     **{
-        f"nn{n}": Model(f"NN{n}", "gkx.models.network", "train", settings.Network, uses_gpu=True)
+        f"nn{n}": Model(f"NN{n}", "network", "train", settings.Network, uses_gpu=True)
         for n in range(1, 6)
     },
+    "lasso": _LASSO,
+    "lasso_huber": _LASSO,
+    "ridge": _RIDGE,
+    "ridge_huber": _RIDGE,
+    "best_subset": Model("Best subset", "sized", "train_best", settings.BestSubset, _NON_ZERO),
+    "forward": Model("Forward", "sized", "train_forward", settings.Subsets, _NON_ZERO),
+    "backward": Model("Backward", "sized", "train_backward", settings.Subsets, _NON_ZERO),
+    "stepwise": Model("Stepwise", "sized", "train_stepwise", settings.Subsets, _NON_ZERO),
+    "l2boost": Model("L2Boost", "sized", "train_boosting", settings.LinearBoosting, _NON_ZERO),
+    "tree": Model("Tree", "pruned_tree", "train", settings.PrunedTree, "Leaves", True),
+    "bagging": Model("Bagging", "forest", "train", settings.Bagging, "Mean depth", True),
+    "sieve": Model("Sieve", "network", "train_sieve", settings.Sieve, "Hidden units", True),
 }
 # The paper's 13 models in its order, and those among them that learn more than a regression.
 LEARNED = ("pls", "pcr", "enet", "glm", "rf", "gbrt", "nn1", "nn2", "nn3", "nn4", "nn5")
 PUBLISHED = ("ols", "ols3", *LEARNED)
+# Those that learn, and are not in the paper's empirical study.
+FURTHER = tuple(MODELS)[tuple(MODELS).index("lasso") :]

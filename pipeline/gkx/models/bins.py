@@ -19,6 +19,13 @@ def find_edges(design: Design) -> np.ndarray:
     return magnitudes[:, macro.shape[1] * np.arange(1, ZERO) - 1]
 
 
+def cutoff(edges: np.ndarray, term: int, threshold: int) -> float:
+    """The value below which a product of this macro term has a bin of at most `threshold`."""
+    side, distance = (1, threshold - ZERO) if threshold >= ZERO else (-1, ZERO - 1 - threshold)
+    # The constant's edges are the middles of levels, and a level ends half a width further out.
+    return side * (edges[term, distance - 1] + (term == 0) * 0.5 / ZERO) if distance else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Binned:
     """Feature f of row i in month t is in bin ``tables[t, source[0, f], levels[column[f], i]]``.

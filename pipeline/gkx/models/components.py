@@ -3,8 +3,9 @@
 import numpy as np
 
 from gkx.models.contract import Context, Tuned
-from gkx.models.linear import SINGULAR, Regression
+from gkx.models.linear import Regression
 from gkx.models.settings import Components
+from gkx.models.standardised import SINGULAR
 from gkx.models.threads import serial_blas
 from gkx.panel.sample import Sample
 

@@ -29,6 +29,7 @@ class Context:
     characteristics: tuple[str, ...]
     seed: tuple[int, ...]
     device: str = "cpu"
+    horizon: int = 1  # the targets of months less than this far apart overlap
 
     def generator(self, *stream: int) -> np.random.Generator:
         """Random numbers that depend on the seed and `stream` alone."""
@@ -98,9 +99,11 @@ def restore(kind: str, arrays: dict[str, np.ndarray]) -> Fit:
 @dataclass(frozen=True)
 class Tuned:
     """The best fit on the validation sample. `details` holds the chosen settings and diagnostics,
-    and becomes columns of the model's table of windows."""
+    and becomes columns of the model's table of windows. `curves` holds equally long columns: first
+    the values of one of those settings, then what was measured at each."""
 
     fit: Fit
     validation_error: float
     complexity: float
     details: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, np.ndarray] = field(default_factory=dict)

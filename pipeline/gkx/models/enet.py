@@ -12,7 +12,7 @@ from sklearn.linear_model import enet_path
 from gkx.models import huber
 from gkx.models.contract import Context, Tuned
 from gkx.models.linear import Regression, Solver
-from gkx.models.settings import ElasticNet
+from gkx.models.settings import ElasticNet, Penalised
 from gkx.models.threads import serial_blas
 from gkx.panel.sample import Sample
 
@@ -22,13 +22,25 @@ SWEEPS = 100
 MAX_ROUNDS = 1000
 
 
-@serial_blas
 def train(settings: ElasticNet, training: Sample, validation: Sample, context: Context) -> Tuned:
+    return _tune(settings, settings.rho, training, validation)
+
+
+def train_lasso(
+    settings: Penalised, training: Sample, validation: Sample, context: Context
+) -> Tuned:
+    return _tune(settings, (0.0,), training, validation)
+
+
+@serial_blas
+def _tune(
+    settings: Penalised, rhos: tuple[float, ...], training: Sample, validation: Sample
+) -> Tuned:
     regression = Regression(training)
     curvature = _Curvature(regression.correlation)
     candidates: list[tuple[dict[str, Any], Solver]] = [
         ({"penalty": penalty, "rho": rho}, partial(_solve, regression, curvature, penalty, rho))
-        for rho in sorted(set(settings.rho))
+        for rho in sorted(set(rhos))
         for penalty in sorted(set(settings.penalty), reverse=True)
     ]
     return regression.tune(candidates, huber.threshold(settings, training), validation)

@@ -1,6 +1,7 @@
 """Growing trees from the quantised ranks, without the bins of the products ever being stored."""
 
-from collections import deque
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 from numba import get_num_threads
@@ -10,11 +11,20 @@ from gkx.models.bins import Binned
 from gkx.models.histograms import BINS, BLOCK
 from gkx.models.node_rows import Node, NodeRows
 from gkx.models.simd import aligned
-from gkx.models.trees import LEAF, Tree
+from gkx.models.trees import LEAF, Size, Tree
 
 # A node with at least this share of the rows keeps its histograms, so that those of its larger
 # child are a difference. The share bounds the memory that they take.
 KEPT_SHARE = 1 / 16
+
+
+class _Split(NamedTuple):
+    node: Node
+    sums: np.ndarray | None
+    gain: float
+    feature: int
+    threshold: int
+    left: np.ndarray  # the total of that side
 
 
 class FactoredGrower:
@@ -31,8 +41,8 @@ class FactoredGrower:
         self._weight = np.empty(0)
         self._root_weights: np.ndarray | None = None
 
-    def start(self, depth: int, features: int, seed: int) -> None:
-        self._depth, self._features = depth if self.usable.size else 0, features
+    def start(self, size: Size, features: int, seed: int) -> None:
+        self._size, self._features = size, features
         self._seeds = np.random.SeedSequence(seed)
         # Counting every feature by level costs about as much as counting one per column by bin.
         self._counts_all = features > len(self.binned.levels)
@@ -43,52 +53,60 @@ class FactoredGrower:
         generator = np.random.default_rng(self._seeds.spawn(1)[0])
         if self._counts_all and not np.array_equal(weight, self._weight):
             self._weight, self._root_weights = weight.copy(), None
-        root = self._rows.root(target, weight)
-        waiting: deque[tuple[Node, np.ndarray | None]] = deque([(root, None)])
+        new: list[tuple[Node, np.ndarray | None]] = [(self._rows.root(target, weight), None)]
+        self._least, leaves = self._rows.whole(self._size.least_weight), self._size.leaves
+        waiting: list[tuple[float, int, _Split]] = []
         nodes: list[tuple[int, int, int, int, float]] = []
-        while waiting:
-            node, sums = waiting.popleft()
-            split, mean = None, self._rows.mean(node.total)
-            if node.level < self._depth and node.size > 1:
-                if self._counts_all and sums is None:
-                    sums = self._count(node)
-                split = self._search(node, sums, generator)
-            if split is None:
-                nodes.append((0, LEAF, len(nodes), node.level, mean))
-                continue
-            feature, threshold, left = split
-            nodes.append((feature, threshold, len(nodes) + len(waiting) + 1, node.level, mean))
-            waiting.extend(self._children(node, sums, feature, threshold, left))
-        return Tree(*map(np.array, zip(*nodes, strict=True)))
+        while True:
+            for node, sums in new:
+                if split := self._search(node, sums, generator):
+                    heappush(waiting, (-split.gain if leaves else 0, len(nodes), split))
+                nodes.append((0, LEAF, len(nodes), node.level, self._rows.mean(node.total)))
+            count = len(nodes) // 2 + 1
+            if not waiting or count == leaves:
+                tree = Tree(*map(np.array, zip(*nodes, strict=True)))
+                return tree.pruned() if leaves else tree
+            _, index, split = heappop(waiting)
+            nodes[index] = split.feature, split.threshold, len(nodes), *nodes[index][3:]
+            new = self._children(split, last=count + 1 == leaves)
+
+    def _may_split(self, total: np.ndarray) -> bool:
+        return bool(self.usable.size) and total[0] >= 2 * self._least
 
     def _search(
         self, node: Node, sums: np.ndarray | None, generator: np.random.Generator
-    ) -> tuple[int, int, np.ndarray] | None:
-        """The best feature and threshold, and the left side's total, if any split gains."""
+    ) -> _Split | None:
+        """The best split, if any gains."""
+        if node.size < 2 or not self._may_split(node.total):
+            return None
         binned, drawn = self.binned, self.usable
         if self._features < len(drawn):
             drawn = drawn[np.sort(generator.choice(len(drawn), self._features, replace=False))]
         where = binned.source[0, drawn], binned.column[drawn]
-        if sums is None:
+        if self._counts_all:
+            sums = self._count(node) if sums is None else sums
+            gains, splits = histograms.search_all(sums, *where, node.total, self._least)
+        else:
             gains, splits = histograms.search_drawn(
                 *(binned.levels, binned.tables, *where, *self._rows.of(node)),
-                *(node.total, get_num_threads()),
+                *(node.total, self._least, get_num_threads()),
             )
-        else:
-            gains, splits = histograms.search_all(sums, *where, node.total)
         best = gains.argmax()
-        return (drawn[best], splits[best, 0], splits[best, 1:]) if gains[best] > 0 else None
+        if gains[best] <= 0:
+            return None
+        kept = sums if node.size >= KEPT_SHARE * binned.n_rows else None
+        gain, found = gains[best] / node.total[0], splits[best].copy()
+        return _Split(node, kept, gain, drawn[best], found[0], found[1:])
 
-    def _children(
-        self, node: Node, sums: np.ndarray | None, feature: int, threshold: int, left: np.ndarray
-    ) -> list[tuple[Node, np.ndarray | None]]:
-        level, totals = node.level + 1, (left, node.total - left)
-        if level == self._depth:
+    def _children(self, split: _Split, last: bool) -> list[tuple[Node, np.ndarray | None]]:
+        node, sums = split.node, split.sums
+        level, totals = node.level + 1, (split.left, node.total - split.left)
+        if last or level == self._size.depth or not any(map(self._may_split, totals)):
             # Leaves need no rows.
             return [(Node(level, node.bounds[:1], total), None) for total in totals]
-        bounds = self._rows.divide(node, feature, threshold)
+        bounds = self._rows.divide(node, split.feature, split.threshold)
         children = [Node(level, *side) for side in zip(bounds, totals, strict=True)]
-        if sums is None or node.size < KEPT_SHARE * self.binned.n_rows:
+        if sums is None:
             return [(child, None) for child in children]
         smaller = min(children, key=lambda child: child.size)
         counted = self._count(smaller)

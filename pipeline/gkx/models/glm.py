@@ -58,9 +58,7 @@ class _Path:
         self.factors = np.where(live, 1 / np.sqrt(np.where(live, variances, 1)), 0)
         mean = sample.mean(sample.target)
         self.tolerance = TOLERANCE * np.sqrt(sample.squared_error(mean))
-        # Evenly spaced rows cover the months in proportion to their size.
-        count = min(HESSIAN_ROWS, design.n_rows)
-        self.steering = sample.take(np.arange(count) * design.n_rows // count)
+        self.steering = sample.take(sample.evenly_spaced(HESSIAN_ROWS))
 
         self.working = everything[:0]
         self.sampled = np.full((1, 1), 2.0)

@@ -30,9 +30,9 @@ def midway(below: int, above: int) -> int:
 
 
 @njit(cache=True)
-def _best_split(sums: np.ndarray, total: np.ndarray, out: np.ndarray) -> float:
-    """The greatest fall in squared error, up to a factor of the node's, in a (bins, 2) histogram.
-    `out` gets the threshold and the left side's pair."""
+def _best_split(sums: np.ndarray, total: np.ndarray, least: int, out: np.ndarray) -> float:
+    """The greatest fall in squared error, times the node's weight, in a (bins, 2) histogram. Each
+    side has at least the weight `least`. `out` gets the threshold and the left side's pair."""
     best, weight, value, below = 0.0, 0, 0, 0
     for above in range(len(sums)):
         if sums[above, 0] > 0:
@@ -41,7 +41,7 @@ def _best_split(sums: np.ndarray, total: np.ndarray, out: np.ndarray) -> float:
             square = (lower - upper) ** 2
             if square > best * (left * right) and abs(lower - upper) > NOISE * abs(lower):
                 gain = square / (left * right)
-                if gain > best:
+                if gain > best and least <= weight <= total[0] - least:
                     best = gain
                     out[0], out[1], out[2] = midway(below, above), weight, value
             weight, value, below = weight + sums[above, 0], value + sums[above, 1], above
@@ -58,6 +58,7 @@ def search_drawn(
     pairs: np.ndarray,
     bounds: np.ndarray,
     total: np.ndarray,
+    least: int,
     threads: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gain and the `_best_split` of a few features, each counted from its own bins."""
@@ -76,7 +77,7 @@ def search_drawn(
         for other in range(1, threads):
             for at in range(0, 2 * BINS, 8):
                 add_lanes(sums[0, n], at, sums[other, n], at, 8)
-        gains[n] = _best_split(sums[0, n], total, splits[n])
+        gains[n] = _best_split(sums[0, n], total, least, splits[n])
     return gains, splits
 
 
@@ -166,7 +167,7 @@ def _count_levels(
 
 @njit(parallel=True, cache=True)
 def search_all(
-    sums: np.ndarray, sources: np.ndarray, columns: np.ndarray, total: np.ndarray
+    sums: np.ndarray, sources: np.ndarray, columns: np.ndarray, total: np.ndarray, least: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gain and the `_best_split` of each feature, from `count_all` of both of the pair."""
     gains, splits = np.empty(len(columns)), np.empty((len(columns), 3), dtype=np.int64)
@@ -174,12 +175,12 @@ def search_all(
         block, lane = divmod(np.int64(columns[n]), BLOCK)
         dummy = np.int64(sources[n]) - sums.shape[2]
         if dummy < 0:
-            gains[n] = _best_split(sums[:, block, sources[n], :, lane].T, total, splits[n])
+            gains[n] = _best_split(sums[:, block, sources[n], :, lane].T, total, least, splits[n])
         else:
             # The constant's bins are the levels, and this column's levels are the industries.
             both = np.empty((2, 2), dtype=np.int64)
             for side in range(2):
                 both[1, side] = sums[side, block, 0, dummy, lane]
                 both[0, side] = total[side] - both[1, side]
-            gains[n] = _best_split(both[:, :], total, splits[n])
+            gains[n] = _best_split(both[:, :], total, least, splits[n])
     return gains, splits

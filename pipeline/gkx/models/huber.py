@@ -8,9 +8,11 @@ from gkx.panel.sample import Sample
 
 
 def threshold(settings: EitherLoss, training: Sample) -> float:
-    """ξ: the chosen quantile of |y − mean(y)| over the training rows."""
+    """ξ: as set, or else the chosen quantile of |y − mean(y)| over the training rows."""
     if settings.loss == "squared":
         return np.inf
+    if settings.huber_threshold is not None:
+        return settings.huber_threshold
     distance = np.abs(training.target - training.mean(training.target))
     return float(np.quantile(distance, settings.huber_quantile))
 

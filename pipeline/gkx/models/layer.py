@@ -4,7 +4,8 @@
 dozen passes through memory for it, the operation has kernels of its own.
 """
 
-from math import inf, prod
+from collections.abc import Callable
+from math import inf, pi, prod
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,16 @@ from torch.nn import functional
 
 from gkx.models import layer_kernels
 from gkx.models.layer_kernels import PARTS
+from gkx.models.settings import Activation
 from gkx.models.simd import aligned
+
+# ReLU is part of the operation itself; these follow it.
+SMOOTH: dict[Activation | None, Callable[[Tensor], Tensor]] = {
+    "logistic": torch.sigmoid,
+    "tanh": torch.tanh,
+    "gaussian_cdf": torch.special.ndtr,
+    "cosine": lambda z: (1 + z.clamp(-pi / 2, pi / 2).sin()) / 2,
+}
 
 
 def definition(
@@ -50,14 +60,14 @@ def definition(
 
 
 class Layer:
-    """`definition`, with each unit's mean and variance over the rows if `moments`.
+    """`definition` and an activation, with each unit's mean and variance if `moments`.
 
     The kernels write into arrays that the layer keeps, since fresh pages would cost more than the
     arithmetic. A result therefore holds only until the next call.
     """
 
-    def __init__(self, rectify: bool) -> None:
-        self.rectify = rectify
+    def __init__(self, activation: Activation | None) -> None:
+        self.rectify, self.smooth = activation == "relu", SMOOTH.get(activation)
         self._arrays: dict[str, np.ndarray] = {}
 
     def __call__(
@@ -69,14 +79,17 @@ class Layer:
         dummy: Tensor,
         moments: bool,
     ) -> tuple[Tensor, ...]:
+        arguments = inputs, weights, bias, macro, dummy
         if not weights.is_cpu or weights.dtype != torch.float32:
-            out = definition(inputs, weights, bias, macro, dummy, self.rectify)
-            return (out, *torch.var_mean(out, (1, 2), correction=0)[::-1]) if moments else (out,)
-        out, sums = _Kernels.apply(inputs, weights, bias, macro, dummy, moments, self)
-        if not moments:
-            return (out,)
-        mean, square = (sums / prod(out.shape[1:3])).unbind(1)
-        return out, mean.float(), (square - mean * mean).clamp(min=0).float()
+            out = definition(*arguments, self.rectify)
+        elif moments and not self.smooth:
+            out, sums = _Kernels.apply(*arguments, True, self)
+            mean, square = (sums / prod(out.shape[1:3])).unbind(1)
+            return out, mean.float(), (square - mean * mean).clamp(min=0).float()
+        else:
+            out = _Kernels.apply(*arguments, False, self)[0]
+        out = self.smooth(out) if self.smooth else out
+        return (out, *torch.var_mean(out, (1, 2), correction=0)[::-1]) if moments else (out,)
 
     @property
     def floor(self) -> np.float32:

@@ -1,20 +1,18 @@
-"""What the linear models share: the standardised problem, exact Huber fits and the stored form."""
+"""What the linear models share: exact Huber fits, tuning and the stored form."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from gkx.models import huber
 from gkx.models.contract import Fit, Tuned
+from gkx.models.standardised import Standardised
 from gkx.models.threads import serial_blas
 from gkx.panel.design import Design
 from gkx.panel.sample import Sample
 
-# Eigenvalues below this share of the largest are rounding error in a singular design.
-SINGULAR = 1e-12
 # Rows this close to the Huber threshold, as a share of it, are followed while solving.
 NEAR = 0.7
 TOLERANCE = 1e-9
@@ -37,6 +35,11 @@ class LinearFit(Fit):
     coefficients: np.ndarray
     intercept: float
 
+    @property
+    def used(self) -> np.ndarray:
+        """The features with a non-zero coefficient."""
+        return np.flatnonzero(self.coefficients)
+
     def _predict(self, design: Design) -> np.ndarray:
         return design.product(self.coefficients[None]) + self.intercept
 
@@ -47,7 +50,7 @@ class LinearFit(Fit):
     @serial_blas
     def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
         """Only those that change a feature in use are scored, several in each pass."""
-        used, errors = self.coefficients != 0, np.full(len(altered), self.squared_error(sample))
+        used, errors = self.used, np.full(len(altered), self.squared_error(sample))
         designs = [other.design for other in altered]
         changed = np.flatnonzero([d.differs_from(sample.design)[used].any() for d in designs])
         for first in range(0, len(changed), BLOCK_DESIGNS):
@@ -70,39 +73,12 @@ class LinearFit(Fit):
         return np.average(design.fold(self.coefficients[None])[:, 0] ** 2, 0, design.sizes)
 
 
-class Regression:
-    """A training sample's varying features, centred and scaled to unit variance, as moments.
-
-    Attributes
-    ----------
-    correlation : (V, V), of the V varying features
-    covariance : (V,), of each with the target
-    """
+class Regression(Standardised):
+    """A training sample's standardised problem, fitted under either loss."""
 
     def __init__(self, sample: Sample) -> None:
-        gram = sample.gram
+        super().__init__(sample.gram)
         self.sample = sample
-        self.features = np.flatnonzero(sample.varying)
-        self.means = gram[-2, self.features]
-        self.target_mean = gram[-2, -1]
-        self.target_variance = gram[-1, -1] - self.target_mean**2
-        centred = gram[np.ix_(self.features, self.features)] - np.outer(self.means, self.means)
-        self.scales = np.sqrt(np.diag(centred))
-        self.correlation = centred / np.outer(self.scales, self.scales)
-        self.covariance = (gram[-1, self.features] - self.means * self.target_mean) / self.scales
-
-    def principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The non-zero eigenvalues of `correlation`, largest first, and their eigenvectors."""
-        values, vectors = linalg.eigh(self.correlation, driver="evd")
-        kept = np.flatnonzero(values > SINGULAR * values.max(initial=0))[::-1]
-        return values[kept], vectors[:, kept]
-
-    def unscaled(self, slopes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients and intercepts, from (M, V) slopes and the (M,) forecasts at the means."""
-        scaled = slopes / self.scales
-        coefficients = np.zeros((len(slopes), self.sample.design.n_features))
-        coefficients[:, self.features] = scaled
-        return coefficients, levels - scaled @ self.means
 
     def best(
         self, slopes: np.ndarray, levels: np.ndarray, validation: Sample
@@ -124,7 +100,7 @@ class Regression:
         slopes, levels, converged = self._solve([solver for _, solver in candidates], limit)
         index, fit, error = self.best(slopes, levels, validation)
         details = candidates[index][0] | huber.details(limit) | {"converged": converged}
-        return Tuned(fit, error, int(np.count_nonzero(fit.coefficients)), details)
+        return Tuned(fit, error, len(fit.used), details)
 
     def _solve(self, solvers: list[Solver], limit: float) -> tuple[np.ndarray, np.ndarray, bool]:
         """A Huber fit is the squared-loss fit to a target less each residual's excess over ±ξ.

@@ -5,6 +5,7 @@ each has its own rate, penalty and stopping time.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from math import ceil, prod
 
@@ -15,7 +16,7 @@ from torch import Tensor
 from gkx.models.batches import Batch, Rows
 from gkx.models.contract import Context, Tuned
 from gkx.models.network_stack import NetworkFit, Shape, one_torch_thread
-from gkx.models.settings import Network
+from gkx.models.settings import Activation, Descent, Network, Sieve
 from gkx.panel.design import Design
 from gkx.panel.sample import Sample
 
@@ -28,7 +29,6 @@ MIN_STEPS = 20
 BATCH_STREAM, WEIGHT_STREAM = 0, 1
 
 
-@one_torch_thread()
 def train(
     settings: Network,
     training: Sample,
@@ -36,7 +36,34 @@ def train(
     context: Context,
     dtype: torch.dtype = torch.float32,
 ) -> Tuned:
-    shape = Shape(settings.widths, training.varying, context.device, dtype)
+    return _tune(settings, settings.widths, "relu", training, validation, context, dtype)
+
+
+def train_sieve(settings: Sieve, training: Sample, validation: Sample, context: Context) -> Tuned:
+    """One hidden layer, whose width is tuned too."""
+    widths = sorted(set(settings.width))
+    tried = [
+        _tune(settings, (width,), settings.activation, training, validation, context)
+        for width in widths
+    ]
+    errors = np.array([tuned.validation_error for tuned in tried])
+    best = int(errors.argmin())
+    details = {"width": widths[best], **tried[best].details}
+    curves = {"width": np.array(widths), "validation_error": errors}
+    return replace(tried[best], complexity=widths[best], details=details, curves=curves)
+
+
+@one_torch_thread()
+def _tune(
+    settings: Descent,
+    widths: tuple[int, ...],
+    activation: Activation,
+    training: Sample,
+    validation: Sample,
+    context: Context,
+    dtype: torch.dtype = torch.float32,
+) -> Tuned:
+    shape = Shape(widths, training.varying, context.device, dtype, activation)
     grid = list(product(sorted(set(settings.learning_rate)), sorted(set(settings.l1))))
     seeds = [shape.initial(context.generator(WEIGHT_STREAM, s)) for s in range(settings.seeds)]
     members = [(*start, *point) for point in grid for start in seeds]
@@ -51,10 +78,11 @@ def train(
         raise FloatingPointError("training diverged; lower the learning_rate")
     fit = NetworkFit(
         training.design.dummies,
-        np.array(settings.widths),
+        np.array(widths),
         training.varying,
         parameters[chosen].cpu().numpy(),
         statistics[chosen].cpu().numpy(),
+        activation,
     )
     forecasts = fit.predict_members(validation.design)
     spread = np.mean([forecasts[r].std(axis=0) for r, c in validation.design.months() if len(c)], 0)
@@ -65,12 +93,12 @@ def train(
         "collapsed_seeds": int((spread < COLLAPSED).sum()),
         "device": context.device,
     }
-    size = sum(shape.sizes) - int((~training.varying).sum()) * settings.widths[0]
+    size = sum(shape.sizes) - int((~training.varying).sum()) * widths[0]
     return Tuned(fit, float(errors[best]), size, details)
 
 
 def draw_epoch(
-    design: Design, settings: Network, generator: np.random.Generator
+    design: Design, settings: Descent, generator: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of months, and of equally many positions within each. Every row is equally likely.
 
@@ -145,7 +173,7 @@ class _Stack:
 
 
 def _stop_early(
-    stack: _Stack, settings: Network, training: _Data, validation: _Data, context: Context
+    stack: _Stack, settings: Descent, training: _Data, validation: _Data, context: Context
 ) -> tuple[Tensor, Tensor, np.ndarray]:
     """A copy of each member's best state on the validation sample, and the epoch that gave it."""
     parameters, statistics = stack.parameters.clone(), stack.statistics.clone()

@@ -1,8 +1,9 @@
 """Several networks of one shape, evaluated together on the factored design.
 
-A hidden layer is linear, then ReLU, then batch normalisation. Member m is row m of two matrices.
-Its parameters are the weight matrices (inputs × outputs), then the biases, the normalisations'
-scales and their shifts, each layer by layer. Its statistics are the running means, then variances.
+A hidden layer is linear, then the activation, then batch normalisation. Member m is row m of two
+matrices. Its parameters are the weight matrices (inputs × outputs), then the biases, the
+normalisations' scales and their shifts, each layer by layer. Its statistics are the running means,
+then variances.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from torch import Tensor
 from gkx.models.batches import Batch, Rows
 from gkx.models.contract import Fit
 from gkx.models.layer import Layer
+from gkx.models.settings import Activation
 from gkx.panel.design import Design
 
 # PyTorch's defaults for batch normalisation.
@@ -41,13 +43,18 @@ class Shape:
     """The layers of a network whose first one has weights only for the `live` features."""
 
     def __init__(
-        self, widths: tuple[int, ...], live: np.ndarray, device: str, dtype: torch.dtype
+        self,
+        widths: tuple[int, ...],
+        live: np.ndarray,
+        device: str,
+        dtype: torch.dtype,
+        activation: Activation = "relu",
     ) -> None:
         self.widths, self.live, self.device, self.dtype = widths, live, device, dtype
         self.layers = list(pairwise((len(live), *widths, 1)))
         self.weight_sizes = [inputs * outputs for inputs, outputs in self.layers]
         self.sizes = [*self.weight_sizes, *widths, 1, *widths, *widths]
-        self._operations = [Layer(rectify=n < len(widths)) for n in range(len(self.layers))]
+        self._operations = [*(Layer(activation) for _ in widths), Layer(None)]
         # 0 for the parameters that have to stay 0, and 1 for the rest.
         self.free = self.tensor(np.append(live.repeat(widths[0]), np.ones(sum(self.sizes[1:]))))
 
@@ -128,6 +135,7 @@ class NetworkFit(Fit):
     live: np.ndarray
     parameters: np.ndarray
     statistics: np.ndarray
+    activation: Activation = "relu"
 
     @one_torch_thread()
     def _predict(self, design: Design) -> np.ndarray:
@@ -154,5 +162,7 @@ class NetworkFit(Fit):
     def _stack(self, design: Design, dtype: torch.dtype) -> tuple[Shape, Tensor, Tensor]:
         """The members' shape, parameters and statistics, without the design's masked features."""
         unmasked = np.append(design.mask, np.ones(len(design.dummies), dtype=bool))
-        shape = Shape(tuple(self.widths.tolist()), self.live & unmasked, "cpu", dtype)
+        shape = Shape(
+            tuple(self.widths.tolist()), self.live & unmasked, "cpu", dtype, self.activation
+        )
         return shape, shape.tensor(self.parameters) * shape.free, shape.tensor(self.statistics)

@@ -27,7 +27,7 @@ class NodeRows:
         self._rows = np.empty((2, binned.n_rows), dtype=np.uint32)
         self._pairs = np.empty((2, binned.n_rows, 2), dtype=np.int64)
         self._right = np.empty(binned.n_rows, dtype=np.uint8)
-        self._unit = 1.0
+        self._scales = np.ones(2)
 
     def root(self, target: np.ndarray, weight: np.ndarray) -> Node:
         """Begin a tree on the rows of positive weight."""
@@ -35,14 +35,18 @@ class NodeRows:
         counts, sizes = _measure(target, weight, offsets, threads)
         # The powers of 2 that bring Σw and Σ|wy| just under 2^61.
         scales = np.ldexp(1.0, 61 - np.frexp(sizes.sum(axis=0))[1])
-        self._unit, bounds = scales[0] / scales[1], np.append(0, counts.cumsum())
+        self._scales, bounds = scales, np.append(0, counts.cumsum())
         arrays = self._rows[0], self._pairs[0], bounds
         return Node(
             0, bounds, _gather(target, weight, offsets, scales, *arrays, threads).sum(axis=0)
         )
 
     def mean(self, total: np.ndarray) -> float:
-        return total[1] / total[0] * self._unit
+        return total[1] / total[0] * (self._scales[0] / self._scales[1])
+
+    def whole(self, weight: float) -> int:
+        """A weight on the scale of the pairs, whose sum is under 2^61."""
+        return int(min(weight * self._scales[0], 2**61))
 
     def of(self, node: Node) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._rows[node.level % 2], self._pairs[node.level % 2], node.bounds

@@ -7,6 +7,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 Engine = Literal["auto", "factored", "xgboost"]
+Activation = Literal["logistic", "tanh", "gaussian_cdf", "cosine", "relu"]
+Criterion = Literal["validation", "cv", "aic", "aicc", "bic", "adjusted_r2"]
+MAX_DEPTH, MAX_STEPS = 12, 100_000
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,11 @@ class SquaredLoss(Checked):
 class EitherLoss(Checked):
     loss: Literal["huber", "squared"]
     huber_quantile: float
+    huber_threshold: float | None
 
     def __post_init__(self) -> None:
         self.require("huber_quantile", 0, 1, above=True)
+        self.require("huber_threshold", 0, above=True)
 
 
 @dataclass(frozen=True)
@@ -90,15 +95,83 @@ class Splines(Penalised):
 
 
 @dataclass(frozen=True)
-class Forest(SquaredLoss):
+class Sized(SquaredLoss):
+    """A linear model whose size is chosen by a `criterion`."""
+
+    criterion: Criterion
+    folds: int
+    characteristics: tuple[str, ...] | None
+    interactions: bool
+    dummies: bool
+
+    def __post_init__(self) -> None:
+        self.require("folds", 2)
+        if self.characteristics == ():
+            raise ValueError("characteristics needs at least one name, or null for all")
+
+
+@dataclass(frozen=True)
+class Subsets(Sized):
+    max_size: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("max_size", 1)
+
+
+@dataclass(frozen=True)
+class BestSubset(Subsets):
+    screen: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("screen", 1)
+
+
+@dataclass(frozen=True)
+class LinearBoosting(Sized):
+    steps: int
+    learning_rate: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("steps", 1, MAX_STEPS)
+        self.require("learning_rate", 0, 1, above=True)
+
+
+@dataclass(frozen=True)
+class PrunedTree(SquaredLoss):
+    depth: int | None
+    min_leaf: int
+    criterion: Literal["validation", "cv"]
+    folds: int
+    engine: Engine
+
+    def __post_init__(self) -> None:
+        self.require("depth", 1, MAX_DEPTH)
+        self.require("min_leaf", 1)
+        self.require("folds", 2)
+
+
+@dataclass(frozen=True)
+class Bagging(SquaredLoss):
     trees: int
-    depth: tuple[int, ...]
-    features: tuple[int, ...]
+    depth: tuple[int, ...] | None
+    min_leaf: tuple[int, ...]
     engine: Engine
 
     def __post_init__(self) -> None:
         self.require("trees", 1)
-        self.require("depth", 1, 12)
+        self.require("depth", 1, MAX_DEPTH)
+        self.require("min_leaf", 1)
+
+
+@dataclass(frozen=True)
+class Forest(Bagging):
+    features: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("features", 1)
 
 
@@ -106,20 +179,29 @@ class Forest(SquaredLoss):
 class Boosting(EitherLoss):
     trees: int
     depth: tuple[int, ...]
+    leaves: tuple[int, ...] | None
     learning_rate: tuple[float, ...]
-    start: Literal["zero", "mean"]
+    start: Literal["zero", "mean", "median"]
+    huber_form: Literal["fixed", "friedman"]
     engine: Engine
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("trees", 1)
-        self.require("depth", 1, 12)
+        self.require("depth", 1, MAX_DEPTH)
+        self.require("leaves", 2, 2**MAX_DEPTH)
         self.require("learning_rate", 0, 1, above=True)
+        if self.huber_form == "friedman" and self.huber_threshold is not None:
+            raise ValueError(
+                "huber_form=friedman estimates the threshold in each round, so huber_threshold "
+                "must be null"
+            )
 
 
 @dataclass(frozen=True)
-class Network(SquaredLoss):
-    widths: tuple[int, ...]
+class Descent(SquaredLoss):
+    """How an ensemble of networks is trained."""
+
     seeds: int
     epochs: int
     patience: int
@@ -129,8 +211,27 @@ class Network(SquaredLoss):
     l1: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        for name in ("widths", "seeds", "epochs", "patience", "batch_months"):
+        for name in ("seeds", "epochs", "patience", "batch_months"):
             self.require(name, 1)
         self.require("batch_size", 2)
         self.require("learning_rate", 0, above=True)
         self.require("l1", 0)
+
+
+@dataclass(frozen=True)
+class Network(Descent):
+    widths: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("widths", 1)
+
+
+@dataclass(frozen=True)
+class Sieve(Descent):
+    width: tuple[int, ...]
+    activation: Activation
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("width", 1)

@@ -1,7 +1,7 @@
 """The stored form of trees and their predictor, whichever grower chose the splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,31 @@ from gkx.panel.sample import Sample
 
 # No bin is above this threshold, so a leaf, which is its own left child, keeps its rows.
 LEAF = 255
+# Without a limit on the depth, the most that the training rows may be, in smallest leaves.
+MAX_LEAVES = 20_000
+
+
+@dataclass(frozen=True)
+class Size:
+    """Where a tree stops. With a number of `leaves`, the split that gains most comes first.
+    `min_leaf` counts rows by their weight, so a row that was drawn twice counts twice."""
+
+    depth: int | None = None
+    leaves: int | None = None
+    min_leaf: int = 1
+
+    @property
+    def least_weight(self) -> float:
+        # The margin keeps rounding from refusing a leaf of exactly `min_leaf` rows.
+        return self.min_leaf - 1e-3 if self.min_leaf > 1 else 1e-6
+
+    def check(self, rows: int) -> None:
+        if not (self.depth or self.leaves) and rows > MAX_LEAVES * self.min_leaf:
+            raise ValueError(
+                f"with no limit on the depth, min_leaf={self.min_leaf} allows a tree more than "
+                f"{MAX_LEAVES:,} leaves on {rows:,} training rows. Set a depth, or a min_leaf of "
+                f"at least the last window's training rows ÷ {MAX_LEAVES:,}"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +62,32 @@ class Tree:
         return self.feature[self.threshold != LEAF]
 
     def cut(self, depth: int) -> "Tree":
-        kept = np.flatnonzero(self.level <= depth)
-        last = self.level[kept] == depth
-        threshold = np.where(last, LEAF, self.threshold[kept])
-        left = np.where(last, kept, self.left[kept])
+        return self.pruned(self.level < depth)
+
+    def pruned(self, splits: np.ndarray | bool = True) -> "Tree":
+        """With only the splits that booleans mark. This also puts the nodes in order."""
+        splits = splits & (self.threshold != LEAF)
+        levels = [np.zeros(1, dtype=int)]
+        while (parents := levels[-1][splits[levels[-1]]]).size:
+            levels.append((self.left[parents, None] + np.arange(2)).ravel())
+        kept = np.concatenate(levels)
+        inner = splits[kept]
+        threshold = np.where(inner, self.threshold[kept], LEAF)
+        left = np.where(inner, 2 * inner.cumsum() - 1, np.arange(len(kept)))
         return Tree(self.feature[kept], threshold, left, self.level[kept], self.value[kept])
 
     def scaled(self, factor: float) -> "Tree":
         return replace(self, value=factor * self.value)
 
-    def add_to(self, forecasts: np.ndarray, binned: Binned, depth: int) -> None:
+    def leaves_of(self, binned: Binned) -> np.ndarray:
+        """The node at which each row ends."""
+        found = np.zeros((1, binned.n_rows))
+        replace(self, value=np.arange(float(len(self.value)))).add_to(found, binned)
+        return found[0].astype(np.intp)
+
+    def add_to(self, forecasts: np.ndarray, binned: Binned, depth: int | None = None) -> None:
         """Add to (n, rows) forecasts the values at the last n of the levels up to `depth`."""
+        depth = depth or max(self.depth, 1)
         nodes, root = binned.nodes(self.feature, self.threshold, self.left), np.zeros(1, np.uint32)
         descent.add_values(
             *binned.parts, nodes, root, self.value, depth, forecasts, get_num_threads()
@@ -61,8 +101,8 @@ class Grower(Protocol):
     device: str
     engine: str
 
-    def start(self, depth: int, features: int, seed: int) -> None:
-        """Begin a series of trees of at most this depth, drawing `features` at each split."""
+    def start(self, size: Size, features: int, seed: int) -> None:
+        """Begin a series of trees of at most this size, drawing `features` at each split."""
 
     def grow(self, target: np.ndarray, weight: np.ndarray) -> Tree:
         """The next tree of the series. Rows of weight 0 take no part."""
@@ -70,7 +110,11 @@ class Grower(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class TreeFit(Fit):
-    """intercept + the sum of the trees, whose nodes are joined end to end from `roots`."""
+    """intercept + the sum of the trees, whose nodes are joined end to end from `roots`.
+
+    Where a line search has set the leaves' values, `means` keeps those that the splits were chosen
+    for. Otherwise it is empty.
+    """
 
     kind = "trees"
 
@@ -82,6 +126,7 @@ class TreeFit(Fit):
     value: np.ndarray
     depth: int
     intercept: float
+    means: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(
@@ -121,25 +166,29 @@ class TreeFit(Fit):
         return errors.sum(axis=0)[1:]
 
     def sensitivity(self, design: Design) -> np.ndarray:
-        """The fall in the variance of the nodes' targets, summed over the splits on each rank.
-
-        A node's value v is the mean of its rows, so with children of values l and r it sends the
-        share (r − v)/(r − l) of them left, and lowers their variance by (r − v)(v − l).
-        """
-        inner = np.flatnonzero(self.threshold != LEAF)
-        left = self.left[inner]
-        below, above = (
-            self.value[inner] - self.value[left],
-            self.value[left + 1] - self.value[inner],
-        )
-        gap = above + below
-        to_left = np.divide(above, gap, out=np.full(len(gap), 0.5), where=gap != 0).clip(0, 1)
-        share = np.ones(len(self.value))
-        for _ in range(self.depth):
-            share[left], share[left + 1] = share[inner] * to_left, share[inner] * (1 - to_left)
-        gains = share[inner] * np.abs(above * below)
-        by_feature = np.bincount(self.feature[inner], gains, design.n_products)
+        """The fall in the variance of the nodes' targets, summed over the splits on each rank."""
+        means = self.means if self.means.size else self.value
+        gains = improvements(self.left, means, self.depth)[1]
+        by_feature = np.bincount(self.feature, gains, design.n_products)
         return by_feature[: design.n_products].reshape(design.mask.shape).sum(axis=0)
+
+
+def improvements(left: np.ndarray, means: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's share of its tree's rows, and the fall in mean squared error by its split.
+
+    A node of mean v, with children of means l and r, sends the share (r − v)/(r − l) of its rows
+    left, and lowers their variance by (r − v)(v − l).
+    """
+    inner = np.flatnonzero(left != np.arange(len(left)))
+    left = left[inner]
+    below, above = means[inner] - means[left], means[left + 1] - means[inner]
+    gap = above + below
+    to_left = np.divide(above, gap, out=np.full(len(gap), 0.5), where=gap != 0).clip(0, 1)
+    share, gains = np.ones(len(means)), np.zeros(len(means))
+    for _ in range(depth):
+        share[left], share[left + 1] = share[inner] * to_left, share[inner] * (1 - to_left)
+    gains[inner] = share[inner] * np.abs(above * below)
+    return share, gains
 
 
 def _unsigned(*arrays: np.ndarray) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from numba import njit, prange
 from gkx.models.bins import Binned
 from gkx.models.histograms import midway
 from gkx.models.levels import COUNT
-from gkx.models.trees import LEAF, Tree
+from gkx.models.trees import LEAF, Size, Tree
 
 
 def usable_device(device: str) -> str:
@@ -37,18 +37,20 @@ class XGBoostGrower:
             months = _Months(binned, usable)
             self._matrix = xgboost.QuantileDMatrix(months, ref=reference, max_bin=COUNT + 1)
 
-    def start(self, depth: int, features: int, seed: int) -> None:
+    def start(self, size: Size, features: int, seed: int) -> None:
         if not self.usable.size:
             return
         parameters = {
             "tree_method": "hist",
             "device": self.device,
             "max_bin": COUNT + 1,
-            "max_depth": depth,
+            "max_depth": size.depth or 0,
+            "max_leaves": size.leaves or 0,
+            "grow_policy": "lossguide" if size.leaves else "depthwise",
             # XGBoost rounds the count down.
             "colsample_bynode": min(1.0, (features + 0.5) / len(self.usable)),
             "reg_lambda": 0,
-            "min_child_weight": 1e-6,
+            "min_child_weight": size.least_weight,
             "base_score": 0,
             "seed": seed,
             "seed_per_iteration": True,

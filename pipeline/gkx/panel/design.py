@@ -53,6 +53,15 @@ class Design:
         ranks.flags.writeable = False
         object.__setattr__(self, "ranks", ranks)
 
+    @classmethod
+    def of(cls, ranks: np.ndarray, macro: np.ndarray) -> "Design":
+        """From (months, rows, P) ranks and (months, K) macro terms, without industries."""
+        months, rows, width = ranks.shape
+        offsets, mask = rows * np.arange(months + 1), np.ones((macro.shape[1], width), dtype=bool)
+        industry = np.full(offsets[-1], NO_INDUSTRY, dtype=np.int16)
+        stored = ranks.reshape(-1, width)
+        return cls(stored, offsets[:-1], offsets, macro, industry, industry[:0], mask)
+
     @property
     def n_rows(self) -> int:
         return int(self.offsets[-1])

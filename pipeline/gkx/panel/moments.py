@@ -49,12 +49,14 @@ class MonthlyMoments:
         cross, by_industry = (np.stack(part) for part in zip(*months, strict=True))
         return cls(cross, by_industry, design.dummies)
 
-    def gram(self, design: Design) -> np.ndarray:
-        """The mean of aaᵀ over the rows, where a = (features, 1, target).
+    def gram(self, design: Design, months: np.ndarray | bool = True) -> np.ndarray:
+        """The mean of aaᵀ, where a = (features, 1, target), over the rows of the `months` that
+        booleans mark.
 
         The block of the products is Σ_t (x_t x_tᵀ) ⊗ (C_tᵀC_t).
         """
-        macro, products, size = design.macro, design.n_products, design.n_features
+        macro = design.macro * np.reshape(months, (-1, 1))
+        products, size = design.n_products, design.n_features
         ranks = design.mask.shape[1]
         dummies = np.arange(products, size)
         later, earlier = np.tril_indices(macro.shape[1])

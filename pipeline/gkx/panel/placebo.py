@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gkx.panel.process import persistences, step
+
 # Apart from the streams of the simulated market, which may have the same seed.
 STREAM = 2
 
@@ -10,18 +12,13 @@ def names(count: int) -> list[str]:
     return [f"placebo{number}" for number in range(1, count + 1)]
 
 
-def step(state: np.ndarray, persistence: np.ndarray | float, shock: np.ndarray) -> np.ndarray:
-    """One month of a Gaussian AR(1) with unit variance."""
-    return persistence * state + np.sqrt(1 - persistence**2) * shock
-
-
 class Placebos:
     """The process of the paper's Appendix A: each is an AR(1) per stock, of a persistence drawn
     from U[0.9, 1]. A month's values depend on no later month, and on no return."""
 
     def __init__(self, count: int, ids: np.ndarray, seed: int) -> None:
         self._generator = np.random.default_rng([seed, STREAM])
-        self._persistence = self._generator.uniform(0.9, 1, count)
+        self._persistence = persistences(self._generator, count)
         self._ids = ids
         self._state = np.full((len(ids), count), np.nan)
 

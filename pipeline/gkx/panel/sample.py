@@ -13,6 +13,12 @@ from gkx.panel.moments import MonthlyMoments
 CONSTANT = 1e-12
 
 
+def varying(gram: np.ndarray) -> np.ndarray:
+    """Which features of a `MonthlyMoments.gram` are not constant."""
+    square, mean = np.diag(gram)[:-2], gram[-2, :-2]
+    return square - mean**2 > CONSTANT * square
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """A design with a finite target, and optionally a positive weight, for every row.
@@ -44,9 +50,7 @@ class Sample:
 
     @cached_property
     def varying(self) -> np.ndarray:
-        """Which features are not constant, as (features,) booleans."""
-        square, mean = np.diag(self.gram)[:-2], self.gram[-2, :-2]
-        return square - mean**2 > CONSTANT * square
+        return varying(self.gram)
 
     def mean(self, values: np.ndarray) -> float:
         # Not a BLAS call, whose idle threads would spin while Numba's or XGBoost's work.
@@ -55,6 +59,11 @@ class Sample:
     def squared_error(self, forecast: np.ndarray | float) -> float:
         return self.mean(np.square(self.target - forecast))
 
+    def evenly_spaced(self, most: int) -> np.ndarray:
+        """At most so many row numbers. They cover the months in proportion to their size."""
+        count = min(most, self.design.n_rows)
+        return np.arange(count) * self.design.n_rows // count
+
     def take(self, rows: np.ndarray) -> "Sample":
         weight = None if self.weight is None else self.weight[rows]
         return Sample(self.design.take(rows), self.target[rows], weight)
@@ -62,6 +71,12 @@ class Sample:
     def altered(self, **changes: Any) -> "Sample":
         """The same rows with another mask, macro terms or `use_dummies`."""
         return replace(self, design=replace(self.design, **changes))
+
+    def restricted(self, named: np.ndarray, *, interactions: bool, dummies: bool) -> "Sample":
+        """The same rows with only the characteristics that (P,) booleans name."""
+        mask = self.design.mask & named
+        mask[1:] &= interactions
+        return self.altered(mask=mask, use_dummies=self.design.use_dummies and dummies)
 
     def without(self, products: tuple[int | slice, int | slice]) -> "Sample":
         """The same rows with these entries of the (K, P) products set to 0."""

@@ -1,15 +1,8 @@
 """A simulated market: the process of the paper's Appendix A, in the layouts of the real files.
 
-Each characteristic is a persistent Gaussian AR(1) per stock, and c is its rank in [−1, 1]. With x a
-unit-variance AR(1) of persistence 0.95, the excess return is g + (c1, c2, c3)·v + 0.05·t(5), where
-v ~ N(0, 0.05² I) is common to all stocks and
-
-    linear:     g = 0.02(c1 + c2 + c3·x)
-    nonlinear:  g = 0.04c1² + 0.03c1c2 + 0.012·sign(c3·x)
-
-c1, c2 and c3 are named mvel1, bm and mom12m, and x is the macro predictor dp. The other predictors
-are noise of a realistic size, and mom1m is the last month's return. A later `last_year` leaves the
-earlier months as they were.
+The c1, c2 and c3 of `process` are named mvel1, bm and mom12m, and x is the macro predictor dp. The
+other predictors are noise of a realistic size, and mom1m is the last month's return. A later
+`last_year` leaves the earlier months as they were.
 """
 
 from collections.abc import Iterator
@@ -25,7 +18,7 @@ from gkx import published, storage
 from gkx.inputs.table import STAMP
 from gkx.models.settings import Checked
 from gkx.months import month_end, month_number
-from gkx.panel.placebo import step
+from gkx.panel import process
 from gkx.panel.ranks import rank_month
 
 TRUE_PREDICTORS = ("mvel1", "bm", "mom12m")
@@ -37,7 +30,7 @@ MAX_ROWS = 200_000_000
 
 @dataclass(frozen=True)
 class Market(Checked):
-    truth: Literal["linear", "nonlinear"]
+    truth: process.Truth
     stocks: int
     growth: float
     exit_rate: float
@@ -111,10 +104,8 @@ def _write(path: Path, frames: Iterator[pl.DataFrame]) -> None:
 
 def _macro(market: Market) -> pl.DataFrame:
     months = np.arange(market.months.start - LEAD_MONTHS, market.months.stop)
-    states = np.random.default_rng([market.seed, 0]).standard_normal((len(months), 8))
-    for t in range(1, len(months)):
-        states[t] = step(states[t - 1], 0.95, states[t])
-    dp, ep, bm, ntis, tbl, tms, dfy, svar = states.T
+    shocks = np.random.default_rng([market.seed, 0]).standard_normal((len(months), 8))
+    dp, ep, bm, ntis, tbl, tms, dfy, svar = process.path(shocks, process.MACRO_PERSISTENCE).T
     bill = 0.04 * np.exp(0.35 * tbl)
     long_yield = bill + 0.015 + 0.01 * tms
     return pl.DataFrame(
@@ -140,7 +131,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
     generator = np.random.default_rng([market.seed, 1])
     others = (name for name in published.characteristics() if name not in TRUE_PREDICTORS)
     names = [*TRUE_PREDICTORS, *others, *market.extra_characteristics][: market.n_characteristics]
-    persistence = generator.uniform(0.9, 1, len(names))
+    persistence = process.persistences(generator, len(names))
     states, risk_free = (macro["D12"] / macro["Index"]).log(), macro["Rfree"]
     ids, industry = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
     latent, total, issued = np.empty((0, len(names))), np.empty(0), 10_000
@@ -151,7 +142,7 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
         ids, issued = np.append(ids[stay], issued + np.arange(new)), issued + new
         industry = np.append(industry[stay], generator.integers(1, market.industries + 1, new))
         previous, latent = latent[stay], generator.standard_normal((size, len(names)))
-        latent[: len(previous)] = step(previous, persistence, latent[: len(previous)])
+        latent[: len(previous)] = process.step(previous, persistence, latent[: len(previous)])
         values = latent.copy()
         values[:, 0] = np.exp(12 + 2 * latent[:, 0])
         if "mom1m" in names:
@@ -160,12 +151,8 @@ def _months(market: Market, macro: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
         # The layout decides how the product below is rounded, and so a seed's last digits.
         ranks = np.asfortranarray(rank_month(latent[:, :3]), dtype=float)
-        (c1, c2, c3), x = ranks.T, states[LEAD_MONTHS + t - 1]
-        if market.truth == "linear":
-            expected = 0.02 * (c1 + c2 + c3 * x)
-        else:
-            expected = 0.04 * c1**2 + 0.03 * c1 * c2 + 0.012 * np.sign(c3 * x)
-        noise = ranks @ generator.normal(0, 0.05, 3) + 0.05 * generator.standard_t(5, size)
+        expected = process.expected(market.truth, ranks, states[LEAD_MONTHS + t - 1])
+        noise = process.noise(generator, ranks)
         total = np.maximum(risk_free[LEAD_MONTHS + t] + expected + noise, -0.99)
 
         last_weekday = month_end(pl.lit(market.months[t])).dt.add_business_days(0, roll="backward")

@@ -45,6 +45,10 @@ class Panel:
         self.months = storage.read_frame(folder / "months.parquet")
         self._offsets = _offsets(self.months["rows"].to_numpy())
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the rows, which another process reads from the files."""
+        return {name: value for name, value in vars(self).items() if name not in ("rows", "ranks")}
+
     @property
     def observed(self) -> list[str]:
         """The characteristics that have at least one value."""

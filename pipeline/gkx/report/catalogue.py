@@ -14,6 +14,7 @@ from gkx.report.exhibits import (
     significance,
     strategies,
     summaries,
+    tuning,
 )
 from gkx.report.options import Options
 
@@ -25,6 +26,7 @@ class Entry:
     table, figure : the numbers in print, the paper's where it has one; S marks a supplement and R
         a test for the referee. Without a `table`, the frame is only written as the figure's CSV.
     study : which study it reads: any, the "monthly" one, the "annual" one or the "placebo" one
+    wanted : whether the study calls for it; if not, it is left out without remark
     """
 
     name: str
@@ -33,6 +35,7 @@ class Entry:
     title: str
     build: Callable[[Evaluation, Options], Exhibit]
     study: str = ""
+    wanted: Callable[[Evaluation, Options], object] = lambda evaluation, options: True
 
 
 def _deciles(weighting: str, group: str = "all") -> Callable[[Evaluation, Options], Exhibit]:
@@ -82,6 +85,14 @@ PARTS = {
         Entry("figureA5_leading_products", "", "A.5",
               "Each model's leading characteristic-macro products",
               partial(importance.products, leading=True)),
+    ],
+    "Inside the fits": [
+        Entry("tuning_curves", "", "S.3", "Errors by the size of the model", tuning.curves,
+              wanted=tuning.has_curves),
+        Entry("pruned_tree", "", "S.4", "The pruned tree", tuning.tree,
+              wanted=lambda evaluation, _: "tree" in evaluation.labels),
+        Entry("partial_dependence", "", "S.5", "Partial dependence", effects.partial_dependence,
+              wanted=lambda _, options: options.settings.partial_dependence),
     ],
     "Pre-specified portfolios": [
         Entry("table5_portfolio_r2", "5", "", "Monthly out-of-sample R² of portfolios, percent",

@@ -39,7 +39,11 @@ class Contents:
     def __init__(self, evaluation: Evaluation, options: Options) -> None:
         self.evaluation, self.options = evaluation, options
         self.headline = {1: MONTHLY_R2, 12: ANNUAL_R2}.get(evaluation.horizon, OTHER_R2)
-        self.entries = {n: e for n, e in ENTRIES.items() if n != OTHER_R2 or n == self.headline}
+        self.entries = {
+            name: entry
+            for name, entry in ENTRIES.items()
+            if (name != OTHER_R2 or name == self.headline) and entry.wanted(evaluation, options)
+        }
         self.outcome, self._source = cache(self._made), cache(self._evaluation)
         self._provenance = cache(notes.provenance)
 

@@ -29,8 +29,8 @@ def of(study: "Study", key: str, pairs: Sequence[tuple[str, str | None]]) -> pl.
     found: dict[float | None, marginal.Curve]
     for name, by in pairs:
         name, by = (
-            _known(name, panel.characteristics),
-            by and _known(by, (*panel.characteristics, *panel.macro)),
+            known(name, panel.characteristics),
+            by and known(by, (*panel.characteristics, *panel.macro)),
         )
         moving = panel.characteristics.index(name)
         if by == name:
@@ -46,9 +46,8 @@ def of(study: "Study", key: str, pairs: Sequence[tuple[str, str | None]]) -> pl.
         labels += [(name, by, level) for level in found]
         curves += found.values()
     effects = []
-    for year, *ends in study.windows(key)["test_year", "training_start", "training_end"].rows():
-        first, last = parse_months(ends)
-        history = panel.macro_terms(range(first, last + 1))
+    for year, months in training_months(study, key).items():
+        history = panel.macro_terms(months)
         effects.append(
             marginal.effects(study.fit(key, year), curves, history, len(panel.characteristics))
         )
@@ -60,7 +59,15 @@ def of(study: "Study", key: str, pairs: Sequence[tuple[str, str | None]]) -> pl.
     return ranked.with_columns(effect=100 * np.mean(effects, axis=0).ravel())
 
 
-def _known(written: str, names: Sequence[str]) -> str:
+def training_months(study: "Study", key: str) -> dict[int, range]:
+    """By test year."""
+    windows = study.windows(key)
+    firsts, lasts = (parse_months(windows[f"training_{end}"].to_list()) for end in ("start", "end"))
+    ends = zip(windows["test_year"], firsts, lasts, strict=True)
+    return {year: range(first, last + 1) for year, first, last in ends}
+
+
+def known(written: str, names: Sequence[str]) -> str:
     if (name := normalised(written)) not in names:
         raise GkxError(f"The panel has no {written}.{suggestion(name, names)}")
     return name

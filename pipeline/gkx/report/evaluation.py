@@ -1,5 +1,6 @@
 """A study's saved forecasts side by side, and the statistics of them that exhibits share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
@@ -38,7 +39,13 @@ class Evaluation:
         self.study, self.horizon = study, study.panel.horizon
         self.windows = {key: study.windows(key) for key in keys}
         ordered = sorted(set(keys) - {"mean"}, key=[*PUBLISHED, *MODELS].index)
-        self.labels = {key: study.manifests[key]["label"] for key in ordered} | {"mean": MEAN}
+        own = {key: study.manifests[key]["label"] for key in ordered}
+        # Two keys, such as lasso and lasso_huber, may have been given the same loss.
+        shared = {label for label, count in Counter(own.values()).items() if count > 1}
+        self.labels: dict[str, str] = {
+            k: f"{v} ({k})" if v in shared else v for k, v in own.items()
+        }
+        self.labels["mean"] = MEAN
         learned = [key for key in ordered if key in LEARNED]
         self.learned = learned if len(learned) > 1 else []
         self.series = [AVERAGE, SELECTED] * bool(self.learned) + list(self.labels.values())

@@ -9,7 +9,7 @@ from importlib import metadata
 import polars as pl
 
 from gkx import fingerprints
-from gkx.config import Config, Split, plain
+from gkx.config import Config, Fitting, Split, plain
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.headings import normalised
 from gkx.models import MODELS
@@ -30,11 +30,19 @@ def check_settings(config: Config) -> None:
     for key in config.report.models or ():
         if key not in config.models and not manifest_path(config.folder, key).is_file():
             raise GkxError(f"report.models names {key}, which is not fitted. Add it to models.")
+    check_device(config)
+
+
+def check_device(config: Fitting) -> None:
     if config.device == "cuda" and not _has_gpu():
         raise GkxError(
             "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
             "PyTorch on a machine that has one."
         )
+
+
+def device_of(config: Fitting, key: str) -> str:
+    return "cuda" if MODELS[key].uses_gpu and config.device != "cpu" and _has_gpu() else "cpu"
 
 
 def feasible(config: Config, defaults: Config, names: Sequence[str]) -> Config:
@@ -57,8 +65,18 @@ def check_characteristics(config: Config, names: Sequence[str]) -> None:
                 f"report.characteristics names {name}, which the panel "
                 f"lacks.{suggestion(name, names)}"
             )
+    for name in map(normalised, config.report.partial_dependence or ()):
+        if name not in names and not name.startswith("macro_"):
+            raise GkxError(
+                f"report.partial_dependence names {name}, which the panel "
+                f"lacks.{suggestion(name, names)} A macro predictor is written as macro_dp."
+            )
+    check_models(config, names)
+
+
+def check_models(config: Fitting, names: Sequence[str]) -> None:
     for key in config.models:
-        needed = getattr(config.model[key], "characteristics", ())
+        needed = getattr(config.model[key], "characteristics", None) or ()
         if absent := [name for name in needed if name not in names]:
             raise GkxError(
                 f"{MODELS[key].name} needs {', '.join(absent)}, which the panel lacks."
@@ -108,8 +126,7 @@ def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
     }
     result = {}
     for key in config.models:
-        gpu = MODELS[key].uses_gpu and config.device != "cpu" and _has_gpu()
-        device, folder = "cuda" if gpu else "cpu", checkpoint_folder(config.folder, key)
+        device, folder = device_of(config, key), checkpoint_folder(config.folder, key)
         shared = (
             config.seed,
             device,
@@ -137,7 +154,7 @@ def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
             "code_fingerprint": code_fingerprint(key),
         }
         manifest["result"] = fingerprints.of_values(manifest, publishing_fingerprint())
-        result[key] = Job(tasks, manifest | _code_version())
+        result[key] = Job(tasks, manifest | code_version())
     return result
 
 
@@ -153,7 +170,7 @@ def _has_gpu() -> bool:
 
 
 @cache
-def _code_version() -> dict[str, str | None]:
+def code_version() -> dict[str, str | None]:
     """The release, and the commit where gkx runs from its own checkout."""
     root, commit = fingerprints.PACKAGE.parents[1], None
     if (root / ".git").exists():

@@ -1,12 +1,9 @@
-"""A line per finished task, with the time that the rest should take."""
+"""How many tasks are done, and the time that the rest should take."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from gkx.training.tasks import Task
-
-log = logging.getLogger("gkx")
+from gkx.training.executor import Work
 
 
 def duration(seconds: float) -> str:
@@ -19,28 +16,26 @@ def duration(seconds: float) -> str:
 class Progress:
     """Each model's remaining rows are costed at its own seconds per row so far."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self.total, self.done = len(tasks), 0
+    def __init__(self, tasks: Sequence[Work], workers: int) -> None:
+        self.total, self.done, self.workers = len(tasks), 0, workers
         self.tasks_left = Counter(task.key for task in tasks)
         self.rows_left: Counter[str] = Counter()
         self.pace: dict[str, list[tuple[float, int]]] = {}
         for task in tasks:
             self.rows_left[task.key] += task.rows
 
-    def finish(self, task: Task, seconds: float, validation_r2: float) -> None:
+    def finish(self, task: Work, seconds: float) -> None:
         self.done += 1
         self.tasks_left[task.key] -= 1
         self.rows_left[task.key] -= task.rows
-        self.pace.setdefault(task.key, []).append((seconds, task.rows))
-        log.info(
-            "[%*d/%d] %-4s %d  validation R² %6.2f%%  %7s  %s",
-            *(len(str(self.total)), self.done, self.total, task.key, task.window.test_year),
-            *(validation_r2, duration(seconds), self.remaining()),
-        )
+        self.pace.setdefault(task.key, []).append((seconds / self.workers, task.rows))
 
     def abandon(self, key: str) -> None:
         self.total -= self.tasks_left.pop(key)
         del self.rows_left[key]
+
+    def position(self) -> str:
+        return f"[{self.done:{len(str(self.total))}}/{self.total}]"
 
     def remaining(self) -> str:
         waiting = +self.rows_left

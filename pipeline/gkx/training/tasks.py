@@ -29,6 +29,10 @@ def code_fingerprint(key: str) -> str:
     return fingerprints.of_code(MODELS[key].module, __name__)
 
 
+def _listed(values: np.ndarray) -> list[float | None]:
+    return [value if np.isfinite(value) else None for value in values.tolist()]
+
+
 @dataclass(frozen=True)
 class Outcome:
     fit: Record
@@ -55,7 +59,7 @@ class Task:
         fit = fingerprints.of_values(
             self.key,
             asdict(self.settings),
-            [self.seed, window.test_year, self.device],
+            [self.seed, window.test_year, self.device, self.panel.horizon],
             code_fingerprint(self.key),
             [self.panel.characteristics, self.panel.macro, self.panel.simulated],
             [self._data(window.training), self._data(window.validation)],
@@ -90,11 +94,16 @@ class Task:
             remember(self.paths["importance"], lambda: self._importance(fit())),
         )
 
+    def complete(self) -> float:
+        """Run, and give the validation R²."""
+        return self.run().fit[0]["summary"]["validation_r2"]
+
     def _data(self, months: range) -> list[str]:
         return self.panel.between(months)["fingerprint"].to_list()
 
     def _context(self) -> Context:
-        return Context(self.panel.characteristics, (self.seed, self.window.test_year), self.device)
+        seed = self.seed, self.window.test_year
+        return Context(self.panel.characteristics, seed, self.device, self.panel.horizon)
 
     def _training(self) -> Sample:
         return self.panel.sample(self.window.training)
@@ -117,6 +126,7 @@ class Task:
             "characteristics": self.panel.characteristics,
             "macro": self.panel.macro,
             "summary": summary,
+            "curves": {name: _listed(values) for name, values in tuned.curves.items()},
         }
         return description, tuned.fit.arrays()
 

@@ -20,6 +20,7 @@ from gkx.study import Study
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 DATABASE = "mlflow.db"
 EXPERIMENT = "gkx"
@@ -56,8 +57,8 @@ def track(study: Study, keys: Sequence[str]) -> int:
 
 
 @contextmanager
-def connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
-    """A client and our experiment's id. `advice` ends the message if MLflow fails."""
+def connected(advice: str, name: str = EXPERIMENT) -> Iterator[tuple["MlflowClient", str]]:
+    """A client and the named experiment's id. `advice` ends the message if MLflow fails."""
     os.environ.update(ENVIRONMENT)
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     from mlflow import MlflowClient
@@ -68,7 +69,7 @@ def connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
         # Two processes that create the database at once corrupt it.
         with FileLock(f"{DATABASE}.lock"):
             client = MlflowClient(tracking_uri())
-            yield client, _experiment(client)
+            yield client, _experiment(client, name)
     except (MlflowException, SQLAlchemyError) as error:
         raise GkxError(
             f"MLflow failed: {str(error).splitlines()[0]}\n"
@@ -76,8 +77,8 @@ def connected(advice: str) -> Iterator[tuple["MlflowClient", str]]:
         ) from error
 
 
-def _experiment(client: "MlflowClient") -> str:
-    if found := client.get_experiment_by_name(EXPERIMENT):
+def _experiment(client: "MlflowClient", name: str) -> str:
+    if found := client.get_experiment_by_name(name):
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return found.experiment_id
@@ -85,7 +86,16 @@ def _experiment(client: "MlflowClient") -> str:
     if uri.startswith("sqlite:///"):
         location = Path(uri.removeprefix("sqlite:///")).resolve().with_name("mlartifacts").as_uri()
     tags = {"mlflow.experimentKind": "custom_model_development"}
-    return client.create_experiment(EXPERIMENT, location, tags)
+    return client.create_experiment(name, location, tags)
+
+
+def find(client: "MlflowClient", experiment: str, identity: str) -> "Run | None":
+    return next(iter(client.search_runs([experiment], f"tags.`{IDENTITY}` = '{identity}'")), None)
+
+
+def code_tags(record: Mapping[str, Any]) -> dict[str, str]:
+    commit = {"mlflow.source.git.commit": record["commit"]} if record["commit"] else {}
+    return {name: record[name] for name in ("code_fingerprint", "version")} | commit
 
 
 def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[str, Any]) -> bool:
@@ -94,9 +104,9 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
     key, failed = record["key"], "error" in record
     status, milliseconds = "FAILED" if failed else "FINISHED", int(1000 * record["time"])
     identity = fingerprints.of_values(str(study.out.resolve()), record["result"], status)
-    found = client.search_runs([experiment], f"tags.`{IDENTITY}` = '{identity}'")
-    ended = bool(found) and found[0].info.status == status
-    if ended and EDITION.items() <= found[0].data.tags.items():
+    found = find(client, experiment, identity)
+    ended = found is not None and found.info.status == status
+    if found and ended and EDITION.items() <= found.data.tags.items():
         return False
     remarks = study.panel.description["remarks"]
     tags = {
@@ -106,8 +116,8 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
         "data": "simulated" if record["simulated"] else "real",
         **dict.fromkeys(study.panel.marks, "true"),
         **({"data_remarks": " ".join(remarks)} if remarks else {}),
-        **{name: record[name] for name in ("data_fingerprint", "code_fingerprint", "version")},
-        **({"mlflow.source.git.commit": record["commit"]} if record["commit"] else {}),
+        "data_fingerprint": record["data_fingerprint"],
+        **code_tags(record),
         **({"error": record["error"]} if failed else {}),
     }
     name = f"{record['label']} in {study.out.resolve().name}"
@@ -115,10 +125,10 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
     seconds = 0.0 if failed else _seconds(study, key)
     started = milliseconds - int(1000 * seconds)
     # A run that a kill left unfinished is completed: every call below can be repeated.
-    run = (found[0] if found else client.create_run(experiment, started, tags, name)).info.run_id
+    run = (found or client.create_run(experiment, started, tags, name)).info.run_id
     general = ("experiment", "split", "horizon", "seed", "device", "importance_rows")
     settings = {"model": key, **record["settings"], **{name: record[name] for name in general}}
-    logged = found[0].data.metrics if found else {}
+    logged = found.data.metrics if found else {}
     metrics = (
         []
         if failed
@@ -144,17 +154,29 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
 
 def _artifacts(study: Study, key: str) -> Iterator[tuple[str, bytes]]:
     """Summaries only: stock-level rows may be licensed, and the server may be shared."""
-    from gkx.report.figures.overview import overview  # Matplotlib loads slowly
+    # Matplotlib loads slowly.
+    from gkx.report import notes
+    from gkx.report.exhibits.tuning import last_curves
+    from gkx.report.figures import tuning
+    from gkx.report.figures.overview import overview
     from gkx.report.figures.style import encoded
+    from gkx.report.figures.tree import drawing
 
     evaluation = study.evaluation(study.models)
     frames = {"windows": study.windows(key), "importance": study.importance(key)}
     if evaluation.horizon == 1:
         frames["deciles"] = evaluation.decile_returns(key)
+    if len(curves := study.curves(key)):
+        frames["curves"] = curves
     for name, frame in frames.items():
         yield f"{name}.csv", text.csv(frame, marks=study.panel.marks).encode()
-    for kind, content in encoded(overview(evaluation, key), ["png"]):
-        yield f"overview.{kind}", content
+    figures = {"overview": overview(evaluation, key)}
+    if "curves" in frames:
+        figures["curves"] = tuning.curves(last_curves(evaluation, [key]), notes.stamp(evaluation))
+    if key == "tree":
+        figures["tree"] = drawing(study.tree(), notes.stamp(evaluation), percent=True)
+    for name, figure in figures.items():
+        yield from ((f"{name}.{kind}", content) for kind, content in encoded(figure, ["png"]))
 
 
 def _seconds(study: Study, key: str) -> float:

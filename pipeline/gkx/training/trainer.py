@@ -1,18 +1,15 @@
-"""Running the tasks of several models in this process. One model's failure stops no other."""
+"""Running the tasks of several models. One model's failure stops no other."""
 
 import logging
-import time
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from gkx import storage
 from gkx.models import MODELS
-from gkx.training import results
-from gkx.training.progress import Progress
+from gkx.training import executor, results
+from gkx.training.progress import Progress, duration
 from gkx.training.tasks import Task
 
 log = logging.getLogger("gkx")
@@ -26,7 +23,7 @@ class Job:
     manifest: Mapping[str, Any]
 
 
-def run(out: Path, jobs: Mapping[str, Job]) -> dict[str, str]:
+def run(out: Path, jobs: Mapping[str, Job], workers: int) -> dict[str, str]:
     """Fit what is not checkpointed, and publish each model as it completes. Return the failures."""
     waiting = {key: [task for task in job.tasks if not task.is_done()] for key, job in jobs.items()}
     # One window of every model comes first: that times them all, and shows faults early.
@@ -42,27 +39,20 @@ def run(out: Path, jobs: Mapping[str, Job]) -> dict[str, str]:
         else:
             results.publish(out, job.tasks, job.manifest)
 
-    progress, failures = Progress(order), {}
-    for task in order:
-        if task.key in failures:
-            continue
-        job, started = jobs[task.key], time.perf_counter()
-        try:
-            summary = task.run().fit[0]["summary"]
-        except Exception as error:
-            failures[task.key] = _record_failure(out, task, job, error)
+    progress, failures = Progress(order, workers), {}
+    for task, outcome, seconds in executor.completed(order, workers):
+        job = jobs[task.key]
+        if isinstance(outcome, executor.Failure):
+            failures[task.key] = f"{task.key} failed in {task.window.test_year}: {outcome.reason}"
+            outcome.record(results.failure_path(out, task.key), failures[task.key], job.manifest)
             progress.abandon(task.key)
             continue
-        progress.finish(task, time.perf_counter() - started, summary["validation_r2"])
-        if task is waiting[task.key][-1]:
+        progress.finish(task, seconds)
+        log.info(
+            "%s %-*s %d  validation R² %6.2f%%  %7s  %s",
+            *(progress.position(), max(map(len, jobs)), task.key, task.window.test_year),
+            *(outcome, duration(seconds), progress.remaining()),
+        )
+        if not progress.tasks_left[task.key]:
             results.publish(out, job.tasks, job.manifest)
     return failures
-
-
-def _record_failure(out: Path, task: Task, job: Job, error: Exception) -> str:
-    reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-    message = f"{task.key} failed in {task.window.test_year}: {reason}"
-    log.error(message)
-    details = {"error": message, "traceback": traceback.format_exc(), "time": time.time()}
-    storage.write_json(results.failure_path(out, task.key), {**job.manifest, **details})
-    return message

@@ -1,4 +1,4 @@
-"""How a forecast depends on a characteristic: Figures 6 to 8."""
+"""How a forecast depends on a characteristic: Figures 6 to 8, and partial dependence."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ import polars as pl
 from gkx.analysis import shares
 from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import MARKET_CAP, SIZES
-from gkx.report import effects
+from gkx.report import effects, interpretation
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
 from gkx.report.exhibits import needs
@@ -62,6 +62,30 @@ def by_macro(evaluation: Evaluation, options: Options) -> Exhibit:
     note = f"{evaluation.labels[key]}, at five training quantiles of a macro predictor. {METHOD}"
     draw = partial(figures.by_level, legend="Quantile of the macro predictor")
     return Exhibit(effects.of(evaluation.study, key, pairs), note, gaps + replaced, draw)
+
+
+def partial_dependence(evaluation: Evaluation, options: Options) -> Exhibit:
+    keys, names = (
+        [key for key in evaluation.labels if key != "mean"],
+        options.settings.partial_dependence,
+    )
+    if not (keys and names):
+        raise Unsupported("It needs a model other than the mean.")
+    panel = evaluation.study.panel
+    if absent := [n for n in names if normalised(n) not in (*panel.characteristics, *panel.macro)]:
+        raise Unsupported(f"report.partial_dependence names {absent[0]}, which the panel lacks.")
+    frame = pl.concat(
+        evaluation.study.partial_dependence(key, *names).insert_column(
+            0, pl.lit(evaluation.labels[key]).alias("model")
+        )
+        for key in keys
+    )
+    note = (
+        f"The mean forecast, in percent, of the fit for {evaluation.years[-1]} over a seeded "
+        f"sample of at most {interpretation.ROWS:,} of its training rows, with the values shown "
+        "and all else as it was. A macro predictor runs from its 5% to its 95% training quantile."
+    )
+    return Exhibit(frame, note, draw=figures.dependence)
 
 
 def _shown(

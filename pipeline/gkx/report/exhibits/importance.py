@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from gkx.analysis import shares
-from gkx.models import LEARNED, MODELS
+from gkx.models import FURTHER, LEARNED, MODELS
 from gkx.panel import placebo
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
@@ -17,7 +17,9 @@ from gkx.report.figures import importance as figures
 from gkx.report.options import Options
 
 # The paper ranks the predictors of these. OLS-3 has no macro predictor.
-RANKED = ("ols3", *LEARNED)
+INTERACTED = (*LEARNED, *FURTHER)
+RANKED = ("ols3", *INTERACTED)
+TREES = ("rf", "gbrt", "tree", "bagging")
 PRINTED_PRODUCTS = 40
 FALL = (
     "The fall in training R² when {} and the fit is kept, averaged over windows, floored at zero "
@@ -66,7 +68,7 @@ def order(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def macro(evaluation: Evaluation, options: Options, kind: str) -> Exhibit:
     needs.macro(evaluation)
-    keys = _among(evaluation, LEARNED)
+    keys = _among(evaluation, INTERACTED)
     frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind=kind), "macro")
     note = FALL.format("a macro predictor is held at its training mean")
     if kind == "macro":
@@ -97,8 +99,7 @@ def derivatives(evaluation: Evaluation, options: Options) -> Exhibit:
         "The mean over training rows of the squared derivative of the forecast by a "
         "characteristic, through all its products; for trees, the fall in impurity at its splits. "
         "Scaled to sum to 100 in each window and then averaged; industry dummies are left out. "
-        f"{ORDER} "
-        + _sample(evaluation, [key for key in keys if key not in ("rf", "gbrt")], "product_rows")
+        f"{ORDER} " + _sample(evaluation, [key for key in keys if key not in TREES], "product_rows")
     )
     frame = _ordered(_side_by_side(evaluation, keys, shares.of_sensitivity))
     return _exhibit(frame, note, gaps, figures.heat_map)
@@ -117,7 +118,7 @@ def with_placebos(evaluation: Evaluation, options: Options) -> Exhibit:
 
 
 def products(evaluation: Evaluation, options: Options, leading: bool) -> Exhibit:
-    keys, gaps = _measured(evaluation, LEARNED)
+    keys, gaps = _measured(evaluation, INTERACTED)
     frame = _side_by_side(evaluation, keys, partial(shares.of_r2, kind="product"), "product")
     note = (
         f"{FALL.format('one product of a characteristic and a macro predictor is zero')} A name "
@@ -150,7 +151,8 @@ def focus(evaluation: Evaluation, options: Options) -> tuple[str, list[str]]:
 
 def _among(evaluation: Evaluation, keys: tuple[str, ...]) -> list[str]:
     if not (found := [key for key in keys if key in evaluation.windows]):
-        raise Unsupported(f"It needs one of {', '.join(keys)} in models.")
+        named = ", ".join(key for key in keys if key not in FURTHER)
+        raise Unsupported(f"It needs one of {named} in models.")
     return found
 
 

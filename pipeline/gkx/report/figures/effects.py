@@ -16,6 +16,34 @@ def by_level(exhibit: Exhibit, legend: str) -> Figure:
     return _curves(exhibit, title, pl.col("level").cast(str).str.replace("-", "−"), legend)
 
 
+def dependence(exhibit: Exhibit) -> Figure:
+    """A curve per model, or for two variables a map of colours."""
+    parts, names = exhibit.frame.partition_by("model"), exhibit.columns[:-1]
+    labels = [
+        shortened([name])[0].replace("macro_", "Macro ")
+        if name.startswith("macro_")
+        else f"Rank of {shortened([name])[0]}"
+        for name in names
+    ]
+    figure, grid = panels(exhibit.stamp, len(parts), 3, height=1.9, sharex=True, sharey=True)
+    for part, axes in zip(parts, grid, strict=True):
+        if len(names) == 1:
+            axes.plot(part[names[0]], part["forecast"], **LINES[0])
+        else:
+            shape = part[names[0]].n_unique(), -1
+            x, y, z = (part[name].to_numpy().reshape(shape) for name in (*names, "forecast"))
+            # A flat forecast differs by rounding, which the scale must not magnify.
+            middle, half = (z.max() + z.min()) / 2, max(z.max() - z.min(), 0.01) / 2
+            shades = axes.pcolormesh(
+                x, y, z, vmin=middle - half, vmax=middle + half, shading="nearest"
+            )
+            figure.colorbar(shades, ax=axes)
+        axes.set_title(part["model"][0] + ": forecast, percent" * (len(names) - 1))
+    figure.supxlabel(labels[0], fontsize=8)
+    figure.supylabel([*labels, "Forecast, percent"][1], fontsize=8)
+    return figure
+
+
 def _curves(exhibit: Exhibit, title: pl.Expr, line: pl.Expr, meaning: str | None) -> Figure:
     parts = exhibit.frame.with_columns(title=title, line=line).partition_by("title", as_dict=True)
     figure, grid = panels(exhibit.stamp, len(parts), columns=2, height=2.1)

@@ -30,6 +30,7 @@ def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
         parts={
             part: [e for e in entries if e.name in contents.entries]
             for part, entries in PARTS.items()
+            if any(entry.name in contents.entries for entry in entries)
         },
         pictures={name: b64encode(picture).decode() for name, picture in pictures.items()},
         misprints=published.MISPRINTS,

@@ -42,6 +42,20 @@ def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
 
+def upright(exhibit: Exhibit, columns: int) -> str:
+    """For the terminal, block by block, with so many `columns` of values at a time."""
+    header, blocks = arrange(exhibit, across=False, below=False)
+    lines = [exhibit.heading]
+    for block in blocks:
+        texts = [[cell.text for cell in row] for row in (header, *block.rows)]
+        widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+        padded = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in texts]
+        lines += ["", block.title]
+        for first in range(1, len(header), columns):
+            lines += ["  ".join([row[0], *row[first : first + columns]]).rstrip() for row in padded]
+    return "\n".join([*lines, "", textwrap.fill(exhibit.note, 80)])
+
+
 def terminal(exhibit: Exhibit) -> str:
     """Transposed, so that the models fit in 80 columns."""
     header, blocks = arrange(exhibit, across=False, below=True)

@@ -1,0 +1,116 @@
+"""`gkx montecarlo`: fit what is not checkpointed, write the tables and log them."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import import_module
+
+import polars as pl
+
+from gkx import fingerprints, storage
+from gkx.compose import flatten
+from gkx.models import MODELS
+from gkx.monte_carlo import tables, tracking
+from gkx.monte_carlo.draws import NARROW, Case
+from gkx.monte_carlo.settings import MonteCarlo, compose
+from gkx.monte_carlo.tasks import FEATURES, Method, Task
+from gkx.report.formats import latex, text
+from gkx.training import executor, plan, results
+from gkx.training.progress import Progress
+
+SCHEMA = {
+    **dict.fromkeys(("method", "model", "dgp"), pl.String),
+    **dict.fromkeys(("pc", "horizon_months", "repetition"), pl.Int64),
+    **dict.fromkeys(("r2_is", "r2_oos", "complexity", "seconds", *FEATURES), pl.Float64),
+}
+SECONDS_BETWEEN_LINES = 15
+# Fewer fits than this are done before a pool of processes would have started.
+POOL_FROM = 200
+
+log = logging.getLogger("gkx")
+
+
+def run(config: MonteCarlo) -> dict[str, pl.DataFrame]:
+    """The tables by name. Methods that finish are reported and logged even if another fails."""
+    fingerprints.require_unchanged_code()
+    plan.check_device(config)
+    plan.check_models(config, Case("a", NARROW).characteristics)
+    out, methods = config.folder, config.methods()
+    # Repetition by repetition, so that an interrupted run already serves a smaller count.
+    tasks = [
+        Task(method, case, config.seed, repetition, out / "checkpoints")
+        for repetition in range(max(config.cases.values()))
+        for case, count in config.cases.items()
+        if repetition < count
+        for method in methods
+    ]
+    with storage.exclusive(out):
+        failures = _fit(config, methods, tasks)
+        frame = pl.DataFrame([_row(task) for task in tasks if task.key not in failures], SCHEMA)
+        storage.write_frame(out / "repetitions.parquet", frame, marks=["simulated"])
+        summaries = dict(tables.summaries(frame))
+        _write(config, summaries)
+        new = tracking.track(config, methods, list(summaries.values()), frame, failures)
+    log.info("\nThe tables are in %s. MLflow: %d new run%s.", out / "tables", new, "s" * (new != 1))
+    executor.raise_for(failures, out)
+    return {table.name: tables.as_published(table, part) for table, part in summaries.items()}
+
+
+def _fit(config: MonteCarlo, methods: Sequence[Method], tasks: Sequence[Task]) -> dict[str, str]:
+    waiting = [task for task in tasks if not task.path.exists()]
+    log.info("%d fits to make; %d are checkpointed.", len(waiting), len(tasks) - len(waiting))
+    for key in {task.method.model for task in waiting if task.method.model}:
+        import_module(MODELS[key].module)  # now, while the code is still what was hashed
+    # A repetition is too small to keep several cores busy, so each core gets its own.
+    alone = len(waiting) < POOL_FROM or any(method.device != "cpu" for method in methods)
+    workers = config.executor.workers or (1 if alone else pl.thread_pool_size())
+    progress, failures, shown = Progress(waiting, workers), {}, time.monotonic()
+    for method in methods:
+        results.failure_path(config.folder, method.label).unlink(missing_ok=True)
+    for task, outcome, seconds in executor.completed(waiting, workers):
+        if isinstance(outcome, executor.Failure):
+            where = f"repetition {task.repetition} of {task.case.name}"
+            failures[task.key] = f"{task.key} failed in {where}: {outcome.reason}"
+            path = results.failure_path(config.folder, task.key)
+            outcome.record(path, failures[task.key], task.method.facts)
+            progress.abandon(task.key)
+            continue
+        progress.finish(task, seconds)
+        if time.monotonic() > shown + SECONDS_BETWEEN_LINES:
+            log.info("%s %s", progress.position(), progress.remaining())
+            shown = time.monotonic()
+    return failures
+
+
+def _row(task: Task) -> dict[str, object]:
+    names = {"method": task.key, "model": task.method.model, "repetition": task.repetition}
+    return {**names, **asdict(task.case), **task.complete()}
+
+
+def _write(config: MonteCarlo, summaries: dict[tables.Table, pl.DataFrame]) -> None:
+    files, provenance = {}, _provenance(config)
+    for table, frame in summaries.items():
+        exhibit = tables.beside_published(table, frame, provenance)
+        files[f"{table.name}.csv"] = text.csv(
+            tables.as_published(table, frame), marks=exhibit.marks
+        )
+        files[f"{table.name}.tex"] = latex.table(exhibit)
+        files[f"{table.name}.md"] = text.markdown(exhibit)
+        log.info("\n%s", text.upright(exhibit, columns=9))
+    for name in (
+        f"{table.name}.{kind}" for table in tables.TABLES for kind in ("csv", "tex", "md")
+    ):
+        if name in files:
+            storage.write_text(config.folder / "tables" / name, files[name])
+        else:  # it must not linger from a run with other settings
+            (config.folder / "tables" / name).unlink(missing_ok=True)
+
+
+def _provenance(config: MonteCarlo) -> str:
+    given, usual = (
+        dict(flatten({key: each.plain()["model"][key] for key in config.models}))
+        for each in (config, compose())
+    )
+    changed = [f"{name}={value}" for name, value in given.items() if value != usual[name]]
+    return f"Seed {config.seed}." + f" Changed settings: {'; '.join(changed)}." * bool(changed)
