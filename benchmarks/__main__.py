@@ -6,7 +6,8 @@ from pathlib import Path
 from benchmarks import markets, process, report, scaling, sources, whole_study
 from benchmarks.measure import Data, Result
 
-CASES = ("panel", "linear", "glm", "trees", "networks", "importance")
+FURTHER = ("selection", "tree_sizes", "sieve")
+CASES = ("panel", "linear", "glm", "trees", "networks", "importance", *FURTHER)
 ALONE = {
     "scaling": scaling.report,
     "study": whole_study.report,

@@ -6,7 +6,7 @@ spread over the study's windows, although they are computed once for all models.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
@@ -65,14 +65,14 @@ def _result(key: str, side: str, windows: list[Window], runs: list[tuple[float, 
 
 
 def gkx(data: Data) -> Iterator[Result]:
-    windows, moments = data.windows(COPIES, WINDOWS), _moments_seconds(data)
+    windows, moments = data.windows(COPIES, WINDOWS), moments_seconds(data)
     for key in PEERS:
         fits = [(window, *window.train(key, loss="squared")) for window in windows]
         runs = [(moments + seconds, w.r2(tuned.validation_error)) for w, tuned, seconds in fits]
         yield _result(key, "gkx", windows, runs)
 
 
-def _moments_seconds(data: Data) -> float:
+def moments_seconds(data: Data) -> float:
     split, panel, clock = compose(data.overrides).split, Panel(data.folder / "panel"), Clock()
     sample = panel.sample(split.period)
     design = sample.design
@@ -88,21 +88,23 @@ def _moments_seconds(data: Data) -> float:
 
 def scikit_learn(data: Data) -> Iterator[Result]:
     windows = data.windows(COPIES, WINDOWS)
-    runs = [dict(_refit(window)) for window in windows]
+    runs = [dict(refit(window, PEERS)) for window in windows]
     for key in PEERS:
         yield _result(key, "scikit-learn", windows, [run[key] for run in runs])
 
 
-def _refit(window: Window) -> Iterator[tuple[str, tuple[float, float]]]:
+def refit(
+    window: Window, peers: Mapping[str, Callable[..., np.ndarray]]
+) -> Iterator[tuple[str, tuple[float, float]]]:
     x, y = matrix(window.training.design, Design.dense), window.training.target
     means, scales = standardise(x)
-    for key, fit in PEERS.items():
+    for key, fit in peers.items():
         clock = Clock()
         with clock.running():
             slopes = fit(x, y - y.mean())
-        forecasts = window.validation.design.product(slopes / scales).T
-        forecasts += (y.mean() - slopes / scales @ means)[:, None]
-        yield key, (clock.seconds, max(map(window.score, forecasts)))
+        validation, fits = window.validation, (slopes / scales, y.mean() - slopes / scales @ means)
+        errors = validation.moments.squared_error(validation.design, *fits)
+        yield key, (clock.seconds, window.r2(errors.min()))
 
 
 SIDES = gkx, scikit_learn

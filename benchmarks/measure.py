@@ -119,8 +119,7 @@ def settings(key: str, **changes: Any) -> Any:
 
 def spread(sample: Sample, rows: int) -> Sample:
     """At most so many evenly spaced rows."""
-    rows = min(rows, sample.design.n_rows)
-    return sample.take(np.arange(rows) * sample.design.n_rows // rows)
+    return sample.take(sample.evenly_spaced(rows))
 
 
 def matrix(design: Design, columns: Callable[[Design], np.ndarray], order: Any = "C") -> np.ndarray:

@@ -4,7 +4,7 @@ On the CPU, both sides train the ten seeds of one grid point, and on a GPU NN3's
 score is the best ensemble's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise, product
 from typing import Any
@@ -21,8 +21,11 @@ COPIES, EPOCHS = 0.8, 2
 POINT = {"learning_rate": [0.01], "l1": [1e-4]}
 
 
+# The work's name, the model, the device and the settings.
+Runs = Callable[[], Iterator[tuple[str, str, str, dict[str, Any]]]]
+
+
 def _runs() -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    """The work's name, the model, the device and the settings."""
     for key in (key for key in MODELS if key.startswith("nn")):
         yield f"{MODELS[key].name}, a network's epoch", key, "cpu", POINT | {"epochs": EPOCHS}
     if torch.cuda.is_available():
@@ -39,19 +42,22 @@ def _result(
     return Result(work, side, each, window.score(np.mean(members, axis=0)), window.rows, remark)
 
 
-def gkx(data: Data) -> Iterator[Result]:
+def gkx(data: Data, runs: Runs = _runs) -> Iterator[Result]:
     (window,) = data.windows(COPIES)
-    for work, key, device, changes in _runs():
+    for work, key, device, changes in runs():
         placed = replace(window, context=replace(window.context, device=device))
         tuned, seconds = placed.train(key, **changes)
         members = tuned.fit.predict_members(window.validation.design).T
         yield _result(work, "gkx", seconds, settings(key, **changes), members, window)
 
 
-def dense_network(features: int, widths: tuple[int, ...]) -> nn.Sequential:
+def dense_network(
+    features: int, widths: tuple[int, ...], activation: str = "relu"
+) -> nn.Sequential:
+    made = {"relu": nn.ReLU(inplace=True), "logistic": nn.Sigmoid(), "tanh": nn.Tanh()}[activation]
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise((features, *widths)):
-        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True), nn.BatchNorm1d(outputs)]
+        layers += [nn.Linear(inputs, outputs), made, nn.BatchNorm1d(outputs)]
     return nn.Sequential(*layers, nn.Linear(widths[-1], 1))
 
 
@@ -61,12 +67,12 @@ def predict(net: nn.Module, x: Tensor) -> np.ndarray:
     return torch.cat([net(block) for block in x.split(10_000)])[:, 0].cpu().numpy()
 
 
-def pytorch(data: Data) -> Iterator[Result]:
+def pytorch(data: Data, runs: Runs = _runs) -> Iterator[Result]:
     (window,) = data.windows(COPIES)
     arrays = [columns_of(sample.design) for sample in (window.training, window.validation)]
     arrays.append(window.training.target.astype(np.float32))
     torch.optim.Adam([torch.zeros(1)], fused=True).step()  # the first use imports much
-    for work, key, device, changes in _runs():
+    for work, key, device, changes in runs():
         tensors, grid = (
             [torch.as_tensor(a, device=device) for a in arrays],
             settings(key, **changes),
@@ -87,7 +93,8 @@ def _train(
     """The validation forecasts of the best epoch."""
     torch.manual_seed(seed)
     (x, new, y), forecasts = tensors, []
-    net = dense_network(x.shape[1], grid.widths).to(x.device)
+    shape = (grid.width, grid.activation) if hasattr(grid, "width") else (grid.widths,)
+    net = dense_network(x.shape[1], *shape).to(x.device)
     optimiser = torch.optim.Adam(net.parameters(), rate, fused=True)
     buffer = x.new_empty(min(grid.batch_size, len(x) // MIN_STEPS), x.shape[1])
     for _ in range(grid.epochs):

@@ -21,6 +21,7 @@ COPIES = 0.8
 BOOSTED, RATE = 40, 0.1
 FOREST, DEPTH, DISTINCT = 10, 6, 1 - np.exp(-1)
 FOREST_WORK = "RF, a tree"
+BAGGED = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": DISTINCT}
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 
@@ -53,7 +54,7 @@ def gkx(data: Data) -> Iterator[Result]:
     yield Result(FOREST_WORK, "gkx", each, window.r2(tuned.validation_error), window.rows)
 
 
-class _Peer:
+class Peer:
     def __init__(self, data: Data, side: str) -> None:
         (self.window,), self.side = data.windows(COPIES), side
         self.edges, self.y = find_edges(self.window.training.design), self.window.training.target
@@ -64,12 +65,12 @@ class _Peer:
 
     def boosting(self, fit: Callable[[int], Predictor]) -> Iterator[Result]:
         for depth in settings("gbrt").depth:
-            yield self._time(_boosting_work(depth), fit, [depth], BOOSTED)
+            yield self.time(_boosting_work(depth), fit, [depth], BOOSTED)
 
     def forest(self, fit: Callable[[int], Predictor], trees: int = FOREST) -> Result:
-        return self._time(FOREST_WORK, fit, _features(self.window), trees)
+        return self.time(FOREST_WORK, fit, _features(self.window), trees)
 
-    def _time(
+    def time(
         self, work: str, fit: Callable[[int], Predictor], grid: list[int], trees: int
     ) -> Result:
         clock = Clock()
@@ -78,49 +79,52 @@ class _Peer:
         blocks = self.window.validation.design.blocks(BLOCK_ROWS)
         dense = (bins(block, self.edges).astype(np.float32) for _, block in blocks)
         forecasts = np.hstack([[predict(x) for predict in predictors] for x in dense])
-        score, remark = max(map(self.window.score, forecasts)), f"{trees} trees" * (trees < FOREST)
+        score, remark = max(map(self.window.score, forecasts)), f"trees: {trees}" * (trees < FOREST)
         each = clock.seconds / trees / len(grid)
         return Result(work, self.side, each, score, self.window.rows, remark)
 
 
-def xgboost(data: Data) -> Iterator[Result]:
+def xgboost_trainer(peer: Peer) -> Callable[..., Predictor]:
     import xgboost
 
-    peer = _Peer(data, "XGBoost")
     x = peer.training(np.uint8)
     every_bin = np.minimum(np.arange(COUNT, dtype=np.uint8)[:, None], x.max(axis=0))
-    cuts = xgboost.QuantileDMatrix(every_bin)
-    binned, width = xgboost.QuantileDMatrix(x, peer.y, ref=cuts), x.shape[1]
-    del x
+    binned = xgboost.QuantileDMatrix(x, peer.y, ref=xgboost.QuantileDMatrix(every_bin))
 
     def fit(rounds: int, **parameters: Any) -> Predictor:
         shared = {"tree_method": "hist", "reg_lambda": 0, "base_score": peer.y.mean()}
         return xgboost.train(shared | parameters, binned, rounds).inplace_predict
 
     fit(1, max_depth=1)  # builds what it caches with the matrix
+    return fit
+
+
+def lightgbm_trainer(peer: Peer) -> Callable[..., Predictor]:
+    import lightgbm
+
+    shared = {"verbose": -1, "min_data_in_leaf": 1, "force_col_wise": True, "min_data_in_bin": 1}
+    binned = lightgbm.Dataset(peer.training(np.float32), peer.y, params=shared).construct()
+
+    def fit(rounds: int, depth: int, **parameters: Any) -> Predictor:
+        given = shared | {"max_depth": depth, "num_leaves": 2**depth} | parameters
+        return lightgbm.train(given, binned, rounds, keep_training_booster=True).predict
+
+    return fit
+
+
+def xgboost(data: Data) -> Iterator[Result]:
+    peer = Peer(data, "XGBoost")
+    fit, width = xgboost_trainer(peer), peer.window.training.design.n_features
     yield from peer.boosting(lambda depth: fit(BOOSTED, max_depth=depth, eta=RATE))
     forest = {"max_depth": DEPTH, "eta": 1, "num_parallel_tree": FOREST, "subsample": DISTINCT}
     yield peer.forest(lambda n: fit(1, colsample_bynode=min(1, (n + 0.5) / width), **forest))
 
 
 def lightgbm(data: Data) -> Iterator[Result]:
-    import lightgbm
-
-    peer, shared = _Peer(data, "LightGBM"), {"verbose": -1, "min_data_in_leaf": 1}
-    shared |= {"force_col_wise": True, "min_data_in_bin": 1}
-    binned = lightgbm.Dataset(peer.training(np.float32), peer.y, params=shared).construct()
-
-    def fit(rounds: int, depth: int, **parameters: Any) -> Predictor:
-        size = {"max_depth": depth, "num_leaves": 2**depth}
-        model = lightgbm.train(
-            shared | size | parameters, binned, rounds, keep_training_booster=True
-        )
-        return model.predict
-
+    peer = Peer(data, "LightGBM")
+    fit, width = lightgbm_trainer(peer), peer.window.training.design.n_features
     yield from peer.boosting(lambda depth: fit(BOOSTED, depth, learning_rate=RATE))
-    forest = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": DISTINCT}
-    width = binned.num_feature()
-    yield peer.forest(lambda n: fit(FOREST, DEPTH, feature_fraction_bynode=n / width, **forest))
+    yield peer.forest(lambda n: fit(FOREST, DEPTH, feature_fraction_bynode=n / width, **BAGGED))
     # Faster, but the splits are chosen from gradients that are rounded to a few values.
     peer.side, rounded = "LightGBM, quantised", {"use_quantized_grad": True, "learning_rate": RATE}
     yield from peer.boosting(lambda depth: fit(BOOSTED, depth, **rounded))
@@ -129,7 +133,7 @@ def lightgbm(data: Data) -> Iterator[Result]:
 def scikit_learn(data: Data) -> Iterator[Result]:
     from sklearn.ensemble import RandomForestRegressor
 
-    peer, trees = _Peer(data, "scikit-learn"), min(get_num_threads(), FOREST)
+    peer, trees = Peer(data, "scikit-learn"), min(get_num_threads(), FOREST)
     x = peer.training(np.float32, "F")
 
     def fit(features: int) -> Predictor:

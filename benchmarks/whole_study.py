@@ -14,7 +14,7 @@ from benchmarks.measure import Clock, Data
 from gkx import stages
 from gkx.compose import compose
 from gkx.inputs.settings import INPUTS
-from gkx.models import MODELS
+from gkx.models import FURTHER, MODELS
 from gkx.panel.store import Panel
 from gkx.training import plan
 
@@ -36,6 +36,8 @@ def report(data: Data) -> None:
     print("|---|---:|---:|---:|---:|")
     total = 0.0
     for key, model in MODELS.items():
+        if key in FURTHER:
+            continue
         if model.uses_gpu:
             seeds = getattr(config.model[key], "seeds", None)
             fewer = [f"model.{key}.seeds={LAST_SEEDS}"] if seeds else []

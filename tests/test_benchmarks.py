@@ -4,7 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import glm, importance, linear, networks, panel, process, trees
+from benchmarks import (
+    glm,
+    importance,
+    linear,
+    networks,
+    panel,
+    process,
+    selection,
+    tree_sizes,
+    trees,
+)
 from benchmarks.measure import Data, Window
 from support import CONTEXT, arguments_for, problem
 
@@ -19,7 +29,15 @@ def data(files):
 @pytest.mark.system
 @pytest.mark.parametrize(
     ("case", "tolerance"),
-    [(panel, 1e-9), (linear, 0.01), (glm, 0.01), (importance, 0.001), (trees, 0.1)],
+    [
+        (panel, 1e-9),
+        (linear, 0.01),
+        (glm, 0.01),
+        (importance, 0.001),
+        (trees, 0.1),
+        (selection, 0.01),
+        (tree_sizes, 0.3),
+    ],
 )
 def test_the_peers_reach_the_same_score(case, tolerance, data):
     ours, *peers = ([*side(data)] for side in case.SIDES)
@@ -29,7 +47,7 @@ def test_the_peers_reach_the_same_score(case, tolerance, data):
         for result in peer:
             assert result.seconds > 0 and result.work in scores
             # Forests draw at random, and LightGBM's quantised gradients are approximate.
-            if result.work != trees.FOREST_WORK and "quantised" not in result.side:
+            if not result.work.startswith(("RF", "Bagging")) and "quantised" not in result.side:
                 assert result.score == pytest.approx(scores[result.work], abs=tolerance)
 
 

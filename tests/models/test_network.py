@@ -10,7 +10,7 @@ import torch
 from numpy.testing import assert_allclose
 from torch import nn
 
-from gkx.models import network, network_stack
+from gkx.models import activations, network, network_stack
 from gkx.models.batches import Rows
 from gkx.models.network_stack import Shape
 from support import CONTEXT, dense, model_settings, problem, train
@@ -220,3 +220,14 @@ def test_the_sieve_keeps_the_best_of_its_widths():
     assert sieve.complexity == sieve.details["width"] == list(alone)[np.argmin(errors)]
     forecasts = (tuned.fit.predict(samples[1].design) for tuned in (sieve, alone[sieve.complexity]))
     assert_allclose(*forecasts)
+
+
+@pytest.mark.parametrize("name", activations.SMOOTH)
+def test_the_kernels_activations_hold_far_into_the_tails(name):
+    z = torch.linspace(-40, 40, 8001).double().requires_grad_()
+    expected = Activation(name)(z)
+    expected.sum().backward()
+    values, slopes = np.append(z.detach(), np.nan).astype(np.float32), np.empty(8002, np.float32)
+    activations.activate(activations.series(name), values, slopes)
+    assert_allclose(values, [*expected.tolist(), np.nan], atol=1e-6)
+    assert_allclose(slopes[:-1], z.grad, atol=2e-5)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numba import njit
 from numpy.testing import assert_allclose
 
@@ -34,10 +35,13 @@ def test_they_do_so_on_a_processor_without_wide_vectors():
     assert "equal" in shell(sys.executable, "-c", script, PYTHONPATH=path, NUMBA_CPU_NAME="generic")
 
 
-def test_a_change_to_these_operations_renews_the_cached_kernels_that_hold_them():
+@pytest.mark.parametrize("module", ["simd", "activations"])
+def test_a_change_to_these_operations_renews_the_cached_kernels_that_hold_them(module):
     """Numba looks only at a kernel's own file, so each such file has to quote this one's hash."""
-    own = Path(simd.__file__)
-    stamp = f"simd.py {hashlib.sha256(own.read_text('utf-8').encode()).hexdigest()[:8]}"
+    own = Path(simd.__file__).with_stem(module)
+    stamp = f"{module}.py {hashlib.sha256(own.read_text('utf-8').encode()).hexdigest()[:8]}"
     sources = {path.name: path.read_text("utf-8") for path in own.parent.glob("*.py")}
-    users = [name for name, text in sources.items() if "models.simd" in text and "@njit" in text]
+    users = [
+        name for name, text in sources.items() if f"models.{module}" in text and "@njit" in text
+    ]
     assert users and [name for name in users if stamp not in sources[name]] == [], stamp

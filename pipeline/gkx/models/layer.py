@@ -4,8 +4,7 @@
 dozen passes through memory for it, the operation has kernels of its own.
 """
 
-from collections.abc import Callable
-from math import inf, pi, prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gkx.models import layer_kernels
+from gkx.models import activations, layer_kernels
 from gkx.models.layer_kernels import PARTS
 from gkx.models.settings import Activation
 from gkx.models.simd import aligned
 
-# ReLU is part of the operation itself; these follow it.
-SMOOTH: dict[Activation | None, Callable[[Tensor], Tensor]] = {
-    "logistic": torch.sigmoid,
-    "tanh": torch.tanh,
-    "gaussian_cdf": torch.special.ndtr,
-    "cosine": lambda z: (1 + z.clamp(-pi / 2, pi / 2).sin()) / 2,
-}
-
 
 def definition(
-    inputs: Tensor, weights: Tensor, bias: Tensor, macro: Tensor, dummy: Tensor, rectify: bool
+    inputs: Tensor,
+    weights: Tensor,
+    bias: Tensor,
+    macro: Tensor,
+    dummy: Tensor,
+    activation: Activation | None,
 ) -> Tensor:
-    """inputs × Σ_k macro_k·W_k + bias + the row's dummy effect, and then ReLU if `rectify`.
+    """inputs × Σ_k macro_k·W_k + bias + the row's dummy effect, and then any `activation`.
 
     Parameters
     ----------
@@ -56,18 +52,20 @@ def definition(
         # As a product, since an index's gradient is summed in no fixed order on a GPU.
         chosen = dummy[:, :, None] == torch.arange(effects.shape[1], device=dummy.device)
         out += torch.einsum("trd,mdu->mtru", chosen.to(out.dtype), effects)
-    return out.relu_() if rectify else out
+    if activation in activations.SMOOTH:
+        return activations.SMOOTH[activation][0](out)
+    return out.relu_() if activation else out
 
 
 class Layer:
-    """`definition` and an activation, with each unit's mean and variance if `moments`.
+    """`definition`, with each unit's mean and variance over the rows if `moments`.
 
     The kernels write into arrays that the layer keeps, since fresh pages would cost more than the
     arithmetic. A result therefore holds only until the next call.
     """
 
     def __init__(self, activation: Activation | None) -> None:
-        self.rectify, self.smooth = activation == "relu", SMOOTH.get(activation)
+        self.activation, self.series = activation, activations.series(activation)
         self._arrays: dict[str, np.ndarray] = {}
 
     def __call__(
@@ -79,21 +77,18 @@ class Layer:
         dummy: Tensor,
         moments: bool,
     ) -> tuple[Tensor, ...]:
-        arguments = inputs, weights, bias, macro, dummy
         if not weights.is_cpu or weights.dtype != torch.float32:
-            out = definition(*arguments, self.rectify)
-        elif moments and not self.smooth:
-            out, sums = _Kernels.apply(*arguments, True, self)
-            mean, square = (sums / prod(out.shape[1:3])).unbind(1)
-            return out, mean.float(), (square - mean * mean).clamp(min=0).float()
-        else:
-            out = _Kernels.apply(*arguments, False, self)[0]
-        out = self.smooth(out) if self.smooth else out
-        return (out, *torch.var_mean(out, (1, 2), correction=0)[::-1]) if moments else (out,)
+            out = definition(inputs, weights, bias, macro, dummy, self.activation)
+            return (out, *torch.var_mean(out, (1, 2), correction=0)[::-1]) if moments else (out,)
+        out, sums = _Kernels.apply(inputs, weights, bias, macro, dummy, moments, self)
+        if not moments:
+            return (out,)
+        mean, square = (sums / prod(out.shape[1:3])).unbind(1)
+        return out, mean.float(), (square - mean * mean).clamp(min=0).float()
 
     @property
     def floor(self) -> np.float32:
-        return np.float32(0 if self.rectify else -inf)
+        return np.float32(0 if self.activation == "relu" else -inf)
 
     def array(self, name: str, *shape: int) -> np.ndarray:
         if name not in self._arrays or self._arrays[name].size < prod(shape):
@@ -121,13 +116,15 @@ class _Kernels(torch.autograd.Function):
         out = layer.array("out", members, *inputs.shape[1:3], units)
         sums = np.empty((members * moments, PARTS, 2, units))
         arrays = _plain(inputs, products, bias, macro, effects, dummy)
-        layer_kernels.forward(*arrays, layer.floor, out, sums)
-        ctx.kept = layer, arrays, out
+        wanted = bool(layer.series.size) and any(ctx.needs_input_grad)
+        slopes = layer.array("slopes", members * wanted, *out.shape[1:])
+        layer_kernels.forward(*arrays, layer.floor, layer.series, out, slopes, sums)
+        ctx.kept = layer, arrays, out, slopes
         return torch.from_numpy(out), torch.from_numpy(sums.sum(axis=1))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        layer, (inputs, products, bias, macro, effects, dummy), out = ctx.kept
+        layer, (inputs, products, bias, macro, effects, dummy), out, slopes = ctx.kept
         (members, units), wanted = bias.shape, ctx.needs_input_grad[0]
         by_out, by_sums = _plain(gradients[0], gradients[1].float())
         if not len(by_sums):
@@ -139,7 +136,7 @@ class _Kernels(torch.autograd.Function):
         by_bias = np.empty((PARTS, *bias.shape))
         by_effects = np.zeros((PARTS, *effects.shape), dtype=np.float32)
         layer_kernels.backward(
-            *(inputs, transposed, macro, dummy, layer.floor, out, by_out, by_sums),
+            *(inputs, transposed, macro, dummy, layer.floor, out, slopes, by_out, by_sums),
             *(by_inputs, by_products, by_bias, by_effects),
         )
         size = products[0].size // units

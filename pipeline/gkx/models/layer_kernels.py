@@ -8,7 +8,9 @@ short loops over units into one long loop that vectorises.
 import numpy as np
 from numba import njit, prange
 
-# Numba's cache watches only this file. It is compiled with simd.py b65de413.
+# Numba's cache watches only this file. It is compiled with simd.py b65de413
+# and activations.py f08f97ab.
+from gkx.models.activations import activate
 from gkx.models.simd import add_lanes, multiply
 
 PARTS = 4
@@ -72,12 +74,28 @@ def forward(
     effects: np.ndarray,
     dummy: np.ndarray,
     floor: float,
+    series: np.ndarray,
     out: np.ndarray,
+    slopes: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fill `out`, and unless it is empty the (members, PARTS, 2, units) Σout and Σout²."""
+    """Fill `out`, and unless it is empty the (members, PARTS, 2, units) Σout and Σout². With a
+    `series`, `slopes` is either empty or gets the activation's derivative."""
     for task in prange(len(out) * PARTS):
-        _forward(np.int64(task), inputs, weights, bias, macro, effects, dummy, floor, out, sums)
+        _forward(
+            np.int64(task),
+            inputs,
+            weights,
+            bias,
+            macro,
+            effects,
+            dummy,
+            floor,
+            series,
+            out,
+            slopes,
+            sums,
+        )
 
 
 @njit(cache=True)
@@ -90,7 +108,9 @@ def _forward(
     effects: np.ndarray,
     dummy: np.ndarray,
     floor: float,
+    series: np.ndarray,
     out: np.ndarray,
+    slopes: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     members, months, rows, units = out.shape
@@ -110,6 +130,8 @@ def _forward(
             value = month[e] + shift[e]
             # In this form NaN stays NaN.
             month[e] = floor if value < floor else value
+        if len(series):
+            activate(series, month, slopes[m, t].reshape(-1) if len(slopes) else month[:0])
         if len(sums):
             for e in range(len(month)):
                 total[e] += month[e]
@@ -127,6 +149,7 @@ def backward(
     dummy: np.ndarray,
     floor: float,
     out: np.ndarray,
+    slopes: np.ndarray,
     by_out: np.ndarray,
     by_sums: np.ndarray,
     by_inputs: np.ndarray,
@@ -145,6 +168,7 @@ def backward(
             dummy,
             floor,
             out,
+            slopes,
             by_out,
             by_sums,
             by_inputs,
@@ -163,6 +187,7 @@ def _backward(
     dummy: np.ndarray,
     floor: float,
     out: np.ndarray,
+    slopes: np.ndarray,
     by_out: np.ndarray,
     by_sums: np.ndarray,
     by_inputs: np.ndarray,
@@ -178,9 +203,11 @@ def _backward(
     month, own, nothing = flat.reshape(rows, units), inputs[m % len(inputs)], out[m, :0]
     for t in range(first, stop):
         values, direct = out[m, t].reshape(-1), by_out[m, t].reshape(-1)
+        smooth, slope = len(slopes) > 0, slopes[m, t].reshape(-1) if len(slopes) else values
         for e in range(len(flat)):
             gradient = direct[e] + by_total[e] + by_squares[e] * (values[e] + values[e])
-            flat[e] = gradient if values[e] > floor else np.float32(0)
+            rectified = gradient if values[e] > floor else np.float32(0)
+            flat[e] = gradient * slope[e] if smooth else rectified
             total[e] += flat[e]
         for i in range(dummy.shape[1]):
             _add_row(by_effect, dummy[t, i], flat, i, units)

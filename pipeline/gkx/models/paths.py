@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from gkx.models import best_subset, stepwise
 from gkx.models.settings import Criterion
@@ -85,10 +84,12 @@ def subsets(method: str, most: int | None, screen: int | None, gram: np.ndarray,
     found = SEARCHES[method](correlation, covariance, min(most or len(pool), rows - 1))
     places = {f: n for n, f in enumerate(dict.fromkeys(f for subset in found for f in subset))}
     slopes = np.zeros((len(found), len(places)))
-    for row, subset in zip(slopes[1:], found[1:], strict=True):
-        factor = linalg.cho_factor(correlation[np.ix_(subset, subset)], check_finite=False)
-        row[[places[f] for f in subset]] = linalg.cho_solve(factor, covariance[subset])
-    return Path.of(problem, pool[list(places)].tolist(), slopes, lambda: np.arange(len(found)))
+    used = np.array(list(places), dtype=int)
+    fitted = stepwise.Fitted(correlation[np.ix_(used, used)], covariance[used], len(found))
+    for row, subset in zip(slopes, found, strict=True):
+        fitted.become(places[feature] for feature in subset)
+        row[fitted.chosen] = fitted.slopes[: len(fitted.chosen)]
+    return Path.of(problem, pool[used].tolist(), slopes, lambda: np.arange(len(found)))
 
 
 def boosting(steps: int, rate: float, gram: np.ndarray, rows: int) -> Path:
