@@ -38,11 +38,17 @@ model:
     leaves: [3]
     learning_rate: ${gkx.log_spaced:0.1,1,6}
     start: mean
-  nn1: &network {seeds: 5, patience: 30, batch_months: 30, learning_rate: [0.01], l1: [1.0e-4]}
+  nn1: &network {seeds: 5, patience: 30, batch_months: 10, learning_rate: [0.01], l1: [1.0e-4]}
   nn2: *network
   nn3: *network
-  nn4: *network
-  nn5: *network
+  nn4: &deep
+    <<: *network
+    epochs: 70
+    batch_months: 60
+    learning_rate: [0.004]
+    l1: [6.0e-5]
+    output_scale: 0.03
+  nn5: *deep
 
 seed: 0
 device: auto

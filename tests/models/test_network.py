@@ -99,6 +99,8 @@ def train_alone(settings, samples, seed, rate, l1):
     shape = Shape(settings.widths, training.varying, "cpu", torch.float64)
     start, _ = shape.initial(CONTEXT.generator(network.WEIGHT_STREAM, seed))
     net, _ = ordinary(settings.widths, start)
+    for part in net[-1].parameters():
+        part.data *= settings.output_scale
     optimiser = torch.optim.Adam(net.parameters(), rate)
     y, weight = (
         torch.tensor(training.target),
@@ -124,7 +126,7 @@ def train_alone(settings, samples, seed, rate, l1):
 def test_the_stack_trains_like_separate_networks_with_their_own_early_stops():
     samples = problem(weighted=True)
     grid = {"learning_rate": [0.01, 0.03], "l1": [1e-4, 1e-3], "epochs": 25, "patience": 2}
-    settings = model_settings("nn2", **SMALL | grid)
+    settings = model_settings("nn2", output_scale=0.5, **SMALL | grid)
     alone = {
         (rate, l1): [train_alone(settings, samples, seed, rate, l1) for seed in range(2)]
         for rate in settings.learning_rate

@@ -55,7 +55,7 @@ class Sieve(Tuning):
         del given["validation_fraction"], given["random_state"]
         grids = ("width", "learning_rate", "l1")
         given |= {name: tuple(np.ravel(given[name]).tolist()) for name in grids}
-        chosen = settings.Sieve(loss="squared", batch_months=1, **given)
+        chosen = settings.Sieve(loss="squared", batch_months=1, output_scale=1, **given)
         X, y = self._rows(X, y)
         seed = int(check_random_state(self.random_state).randint(2**31))
         held_out = self._held_out(X_val, y_val, X_val is not None or y_val is not None)

@@ -65,7 +65,10 @@ def _tune(
 ) -> Tuned:
     shape = Shape(widths, training.varying, context.device, dtype, activation)
     grid = list(product(sorted(set(settings.learning_rate)), sorted(set(settings.l1))))
-    seeds = [shape.initial(context.generator(WEIGHT_STREAM, s)) for s in range(settings.seeds)]
+    seeds = [
+        shape.initial(context.generator(WEIGHT_STREAM, s), settings.output_scale)
+        for s in range(settings.seeds)
+    ]
     members = [(*start, *point) for point in grid for start in seeds]
     stack = _Stack(shape, *(shape.tensor(np.array(part)) for part in zip(*members, strict=True)))
     seen, held_out = _Data(training, shape), _Data(validation, shape)

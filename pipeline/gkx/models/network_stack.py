@@ -70,8 +70,11 @@ class Shape:
         count = min(members, -(-members * rows * max(self.widths) // limit))
         return [slice(members * n // count, members * (n + 1) // count) for n in range(count)]
 
-    def initial(self, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """One member's parameters and statistics: PyTorch's defaults for the live features."""
+    def initial(
+        self, generator: np.random.Generator, output_scale: float = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One member's parameters and statistics: PyTorch's defaults for the live features, and
+        those times `output_scale` in the last layer."""
         weights, biases = [], []
         for layer, (inputs, outputs) in enumerate(self.layers):
             used = np.ones(inputs, dtype=bool) if layer else self.live
@@ -79,6 +82,7 @@ class Shape:
             weights.append(np.zeros((inputs, outputs)))
             weights[-1][used] = generator.uniform(-bound, bound, (used.sum(), outputs))
             biases.append(generator.uniform(-bound, bound, outputs))
+        weights[-1], biases[-1] = output_scale * weights[-1], output_scale * biases[-1]
         ones, zeros = np.ones(sum(self.widths)), np.zeros(sum(self.widths))
         return np.concatenate([*weights, *biases, ones, zeros], axis=None), np.append(zeros, ones)
 

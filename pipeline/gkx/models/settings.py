@@ -209,6 +209,7 @@ class Descent(SquaredLoss):
     batch_months: int
     learning_rate: tuple[float, ...]
     l1: tuple[float, ...]
+    output_scale: float
 
     def __post_init__(self) -> None:
         for name in ("seeds", "epochs", "patience", "batch_months"):
@@ -216,6 +217,7 @@ class Descent(SquaredLoss):
         self.require("batch_size", 2)
         self.require("learning_rate", 0, above=True)
         self.require("l1", 0)
+        self.require("output_scale", 0, above=True)
 
 
 @dataclass(frozen=True)
