@@ -38,7 +38,13 @@ model:
     leaves: [3]
     learning_rate: ${gkx.log_spaced:0.1,1,6}
     start: mean
-  nn1: &network {seeds: 5, patience: 30, batch_months: 10, learning_rate: [0.01], l1: [1.0e-4]}
+  nn1: &network
+    seeds: 5
+    patience: 30
+    batch_size: 600
+    batch_months: 10
+    learning_rate: [0.01]
+    l1: [1.0e-4]
   nn2: *network
   nn3: *network
   nn4: &deep

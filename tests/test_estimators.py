@@ -100,8 +100,14 @@ def test_more_features_than_rows():
     y = 3 * x[:, 7] - 2 * x[:, 250] + 0.1 * generator.normal(size=60)
     model = SubsetSelection().fit(x, y)
     assert model.selected_[:2] == ["x7", "x250"] and model.size_ < 6
-    with pytest.raises(ValueError, match="bic would choose a subset that fits all 60 rows"):
-        SubsetSelection(criterion="bic").fit(x, y)
+    y = y + generator.normal(size=60)
+    assert ComponentwiseBoosting().fit(x, y).score(x, y) < 0.99
+    for kind in (SubsetSelection, ComponentwiseBoosting):
+        with pytest.raises(ValueError, match=r"bic would spend \d+ degrees of freedom on 60 rows"):
+            kind(criterion="bic").fit(x, y)
+    with pytest.raises(ValueError, match=r"in a fold of the cross-validation, .* on 48 rows"):
+        SubsetSelection("backward").fit(x[:, :50], y)
+    assert SubsetSelection("backward", size=1).fit(x[:, :50], y).selected_ == ["x7"]
     with pytest.raises(ValueError, match="no unique solution on 60 rows"):
         SubsetSelection("backward").fit(x, y)
 
@@ -114,12 +120,28 @@ def test_more_features_than_rows():
         (SubsetSelection(size=5), "only 4 features are linearly independent"),
         (SubsetSelection(size=3, max_size=2), "max_size must be a whole number of at least 3"),
         (ComponentwiseBoosting(learning_rate=0), "learning_rate in"),
+        (Sieve(width=2.5), "width must be a whole number"),
         (Sieve("heaviside"), "activation must be one of"),
     ],
 )
 def test_bad_parameters_are_named(estimator, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(*table())
+
+
+def test_columns_of_text_are_named():
+    x, y = table()
+    for frame in (x.assign(f="yes"), pl.DataFrame(x.assign(f="yes").to_dict("list"))):
+        with pytest.raises(ValueError, match=r"text in f\. .*get_dummies"):
+            SubsetSelection().fit(frame, y)
+
+
+def test_splits_that_gain_nothing_are_pruned():
+    generator = np.random.default_rng(0)
+    for _ in range(15):
+        x, y = generator.integers(4, size=(120, 3)), generator.integers(2, size=120)
+        model = PrunedTree(leaves=50, cv=2).fit(x, y)
+        assert model.leaves_ == model.estimator_.get_n_leaves()
 
 
 def test_a_pruned_tree_equals_a_grid_search():
@@ -147,7 +169,7 @@ def test_the_out_of_bag_error_ends_at_scikit_learns(kind):
     expected = [np.mean((y - fit.fit(x, y).oob_prediction_) ** 2) for fit in fits]
     assert_allclose(out_of_bag_errors(fits[1], x, y)["out_of_bag_error"][[34, 49]], expected)
     with pytest.raises(ValueError, match="the rows that the ensemble was fitted on"):
-        out_of_bag_errors(fits[1], x[:50], y[:50])
+        out_of_bag_errors(fits[1], pd.concat([x, x]), np.append(y, y))
 
 
 def test_a_sieve_learns_a_curve_from_raw_values():

@@ -20,7 +20,7 @@ from gkx import cli, published
 from gkx.monte_carlo import draws, settings, tables
 from gkx.monte_carlo.draws import Case
 from gkx.monte_carlo.tasks import FEATURES, Task
-from support import GKX, standardised
+from support import GKX, snapshot, standardised
 
 A1, A2, A3, A4 = (table.name for table in tables.TABLES)
 NARROW = {"wide_repetitions": 0, "horizon_repetitions": 0}
@@ -142,10 +142,15 @@ def test_the_tables_equal_dense_fits_and_are_logged_once(capsys):
     assert by_method["Lasso"].data.metrics["b50.r2_oos"] == row["r2_oos"]
 
     # A method that fails stops no other, and no table of other settings lingers.
-    with pytest.raises(gkx.GkxError, match=r"Best subset failed in repetition 0 of a50.*100 cand"):
+    with pytest.raises(gkx.GkxError, match=r"Best subset in a50 failed in repetition 0.*100 cand"):
         gkx.montecarlo(**chosen | NARROW | {"models": ["best_subset", "forward"]}, out="out")
     assert set(pl.read_csv(f"out/tables/{A3}.csv")["method"]) == {"Forward"}
     assert not list(Path("out/tables").glob("tableA[24]*"))
+    before = snapshot("out/tables")
+    assert b"left out: Best subset in a50, Best" in before[Path(f"out/tables/{A1}.md")]
+    with pytest.raises(gkx.GkxError, match="cannot finish"):
+        gkx.montecarlo(**chosen | {"models": ["best_subset"]}, out="out")
+    assert snapshot("out/tables") == before
 
 
 def test_a_killed_run_in_two_processes_resumes_to_the_tables_of_one():
@@ -173,6 +178,8 @@ def test_a_killed_run_in_two_processes_resumes_to_the_tables_of_one():
         ("models=[ols3]", "OLS-3 needs mvel1"),
         ("experiment=quick", "experiment is a study's setting"),
         ("model.enet.loss=squared", "set losses="),
+        ("model.gbrt.depth=[4]", "Add model.gbrt.leaves=null"),
+        ("model.ols.huber_quantile=0.5", "Add model.ols.huber_threshold=null"),
     ],
 )
 def test_bad_settings_are_named(override, message, capsys):

@@ -108,7 +108,11 @@ class Study:
         return effects.of(self, key, [(characteristic, by)])
 
     def partial_dependence(
-        self, key: str, *names: str, test_year: int | None = None, rows: int | None = None
+        self,
+        key: str,
+        *names: str | Sequence[str],
+        test_year: int | None = None,
+        rows: int | None = None,
     ) -> pl.DataFrame:
         """The mean `forecast`, in percent, with one or two characteristics or macro predictors set
         to each point of a grid. A column per name holds its values.
@@ -118,7 +122,10 @@ class Study:
         """
         from gkx.report import interpretation
 
-        return interpretation.partial_dependence(self, key, names, test_year, rows)
+        listed = [
+            name for given in names for name in ([given] if isinstance(given, str) else given)
+        ]
+        return interpretation.partial_dependence(self, key, listed, test_year, rows)
 
     def curves(self, key: str, test_year: int | None = None) -> pl.DataFrame:
         """What tuning saw in each `test_year`: a size, such as `trees`, and the errors at each.

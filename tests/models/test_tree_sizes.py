@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from gkx.models import forest, trees
+from gkx.models import forest
 from gkx.models.bins import cutoff, find_edges
 from gkx.models.tree_data import TreeData
 from gkx.models.trees import Size, TreeFit
@@ -50,13 +50,6 @@ def test_no_leaf_of_a_forest_is_too_small_and_it_outgrows_the_depth_grid():
     # On its own training rows the smaller leaves win, and on other rows the larger.
     assert train("rf", [training, training], **grid).details["min_leaf"] == 7
     assert train("rf", [training, problem()[1]], **grid).details["min_leaf"] == 300
-
-
-@pytest.mark.parametrize("key", ["rf", "tree"])
-def test_too_many_leaves_are_refused(key, monkeypatch):
-    monkeypatch.setattr(trees, "MAX_LEAVES", 100)
-    with pytest.raises(ValueError, match="min_leaf=1 allows a tree more than 100 leaves"):
-        train(key, problem(), depth=None)
 
 
 def test_bagging_and_its_out_of_bag_error(monkeypatch):

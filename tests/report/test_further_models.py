@@ -14,6 +14,7 @@ import gkx
 from gkx import stages
 from gkx.compose import compose
 from gkx.models import FURTHER
+from gkx.training import plan
 from support import dense, fit, settings_for
 
 TRAINING, TEST = range(12 * 1987), range(12 * 1989, 12 * 1990)
@@ -76,7 +77,7 @@ def test_the_nodes_of_a_tree_give_its_forecasts(files):
     "names", [["bm"], ["macro_dp"], ["mom12m", "mvel1"], ["mom12m", "macro_dp"]], ids="-".join
 )
 def test_partial_dependence_equals_setting_the_data_and_predicting(key, names, study):
-    found = study.partial_dependence(key, *names, test_year=1988, rows=10**6)
+    found = study.partial_dependence(key, names, test_year=1988, rows=10**6)
     fitted, design = study.fit(key, 1988), study.panel.sample(range(12 * 1986)).design
     assert found.columns == [*names, "forecast"] and len(found) == (41, 225)[len(names) - 1]
     for row in found.gather_every(19).to_dicts():
@@ -121,3 +122,18 @@ def test_two_workers_give_the_forecasts_of_one(files, further):
     study = fit(files, models=keys, executor={"workers": 2})
     for key in keys:
         assert_allclose(study.forecasts(key)["forecast"], further.forecasts(key)["forecast"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model.rf.depth": None}, r"more than 100 leaves.*model.rf.min_leaf to 5\d or more"),
+        ({"model.tree.depth": None}, r"model.tree.min_leaf to 5\d or more"),
+        ({"report.partial_dependence": ["macro_dpp"]}, "Did you mean macro_dp"),
+    ],
+)
+def test_what_would_fail_late_is_refused_before_fitting(change, message, files, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_LEAVES", 100)
+    with pytest.raises(gkx.GkxError, match=message):
+        fit(files, models=["rf", "tree"], **change)
+    assert not Path("out/checkpoints").exists()

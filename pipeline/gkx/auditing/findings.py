@@ -56,6 +56,7 @@ class Audit:
         try:
             planned = plan.windows(config.split, panel)
             plan.check_characteristics(config, panel.observed)
+            plan.check_study(config, panel, planned)
             plan.check_settings(config)
             require_same_kind(config)
             Options.of(config, factors)

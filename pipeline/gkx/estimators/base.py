@@ -32,6 +32,15 @@ class Tuning(RegressorMixin, BaseEstimator):
         return curves({type(self).__name__: (self.curve_, self._chosen)})
 
     def _rows(self, X: Any, y: Any, reset: bool = True) -> Rows:
+        if hasattr(X, "columns"):
+            text = [
+                n for n in X.columns if any(isinstance(v, str) for v in np.asarray(X[n][:100]).flat)
+            ]
+            if text:
+                raise ValueError(
+                    f"X has text in {', '.join(map(str, text))}. Drop these columns, or make "
+                    "dummies of them with pandas' get_dummies or Polars' to_dummies."
+                )
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, reset=reset)
         return X, y.astype(np.float64)
 

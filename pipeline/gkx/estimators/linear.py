@@ -43,8 +43,11 @@ class _OnAPath(Tuning):
         gram_of: Callable[[Rows], np.ndarray] = partial(_gram, centre)
         gram = gram_of((X, y))
         path = find(gram, len(y))
+        name = paths.MEASURES.get(self.criterion, self.criterion)
         if held_out:
             values = path.errors(gram_of(held_out))
+        elif fixed is not None:
+            name, values = "training_error", path.errors(gram)
         elif self.criterion == "cv":
             folds = (
                 (gram_of((X[a], y[a])), len(a), gram_of((X[b], y[b])), len(b))
@@ -59,7 +62,6 @@ class _OnAPath(Tuning):
                 f"(n_samples={len(y)}, n_features={X.shape[1]})."
             )
         self._chosen = paths.chosen(self.criterion, values) if fixed is None else fixed
-        name = paths.MEASURES.get(self.criterion, self.criterion)
         self.curve_ = pl.DataFrame({measure: np.arange(len(values)), name: values})
         self.coef_ = path.spread(self._chosen, X.shape[1])
         self.intercept_ = float(centre[1] + path.intercepts[self._chosen] - centre[0] @ self.coef_)
@@ -73,7 +75,7 @@ class SubsetSelection(_OnAPath):
     ----------
     method : "best", "forward", "backward" or "stepwise"
     criterion : "cv", "validation", "aic", "aicc", "bic" or "adjusted_r2", which chooses the size
-    size : keep this many features, whatever the criterion says
+    size : keep this many features; `curve_` then has the training or the validation error
     max_size : the largest subset to look for; by default `size`, or else every feature
     screen : search only among this many features, as forward selection picks them
     cv : a number of unshuffled folds, or any scikit-learn splitter
@@ -136,7 +138,7 @@ class ComponentwiseBoosting(_OnAPath):
         *,
         steps: int = 1000,
         learning_rate: float = 0.1,
-        criterion: Criterion = "aicc",
+        criterion: Criterion = "cv",
         cv: Any = 5,
     ) -> None:
         self.steps, self.learning_rate = steps, learning_rate
@@ -146,7 +148,7 @@ class ComponentwiseBoosting(_OnAPath):
         self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None, groups: Any = None
     ) -> Self:
         """As `SubsetSelection.fit`."""
-        require_count("steps", self.steps)
+        require_count("steps", self.steps or 0)
         if self.steps > MAX_STEPS or not 0 < self.learning_rate <= 1:
             raise ValueError(f"steps must be at most {MAX_STEPS:,}, and learning_rate in (0, 1].")
         find = partial(paths.boosting, self.steps, self.learning_rate)

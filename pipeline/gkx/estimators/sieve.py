@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
-from gkx.estimators.base import Tuning, require_option
+from gkx.estimators.base import Tuning, require_count, require_option
 from gkx.models import MODELS, settings
 from gkx.models.contract import Context
 from gkx.panel.design import Design
@@ -55,6 +55,9 @@ class Sieve(Tuning):
         del given["validation_fraction"], given["random_state"]
         grids = ("width", "learning_rate", "l1")
         given |= {name: tuple(np.ravel(given[name]).tolist()) for name in grids}
+        for name in ("width", "seeds", "epochs", "patience", "batch_size"):
+            for value in np.ravel(given[name]):
+                require_count(name, value or 0)
         chosen = settings.Sieve(loss="squared", batch_months=1, output_scale=1, **given)
         X, y = self._rows(X, y)
         seed = int(check_random_state(self.random_state).randint(2**31))

@@ -16,6 +16,9 @@ from gkx.models.pruning import Pruning
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# A gain below this share of the target's variance is rounding error.
+ROUNDING = 1e-12
+
 
 class PrunedTree(Tuning):
     """scikit-learn's regression tree, with its cost-complexity α chosen. One tree per fold gives
@@ -65,7 +68,12 @@ class PrunedTree(Tuning):
             errors = sum(_errors(self._grown(X[a], y[a]), (X[b], y[b]), values) for a, b in folds)
             errors /= sum(len(scored) for _, scored in folds)
         best = errors.argmin() if self.leaves is None else (leaves <= self.leaves).sum() - 1
-        self.estimator_ = self._grown(X, y, min(values[best], 2 * pruning.alphas[0]))
+        # scikit-learn refuses an infinite α, and at 0 it keeps splits that gain nothing.
+        positive = pruning.alphas[pruning.alphas > 0]
+        alpha = (
+            np.clip(values[best], positive.min() / 2, 2 * positive.max()) if positive.size else 1
+        )
+        self.estimator_ = self._grown(X, y, alpha)
         self.leaves_ = self._chosen = int(leaves[best])
         self.alpha_ = pruning.least_alpha(values[best])
         self.curve_ = pl.DataFrame({"leaves": leaves, f"{self.criterion}_error": errors})
@@ -111,7 +119,7 @@ def _pruning(estimator: DecisionTreeRegressor) -> Pruning:
     children = np.column_stack([tree.children_left, tree.children_right])
     means, shares = tree.value.ravel(), tree.n_node_samples / tree.n_node_samples[0]
     gains = (shares[children] * (means[children] - means[:, None]) ** 2).sum(axis=1)
-    return Pruning(children, means, gains)
+    return Pruning(children, means, gains * (gains > ROUNDING * tree.impurity[0]))
 
 
 def _errors(estimator: DecisionTreeRegressor, rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -125,7 +133,9 @@ def out_of_bag_errors(ensemble: Any, X: Any, y: Any) -> pl.DataFrame:
     check_is_fitted(ensemble)
     X, y = check_array(X, ensure_all_finite="allow-nan"), np.ravel(y).astype(float)
     trees, drawn = ensemble.estimators_, ensemble.estimators_samples_
-    if len(X) != len(y) or max(rows.max() for rows in drawn) >= len(y):
+    # A bootstrap has as many rows as the data, unless `max_samples` says otherwise.
+    whole = ensemble.max_samples in (None, 1.0)
+    if len(X) != len(y) or max(map(np.max, drawn)) >= len(y) or (whole and len(drawn[0]) != len(y)):
         raise ValueError("X and y must be the rows that the ensemble was fitted on.")
     columns = getattr(ensemble, "estimators_features_", [slice(None)] * len(trees))
     each = (

@@ -40,8 +40,9 @@ def search(correlation: np.ndarray, covariance: np.ndarray, most: int) -> list[l
 
 def _refusal(reason: str, count: int) -> str:
     return (
-        f"best subset selection cannot finish on {count:,} candidates: {reason}. Name fewer, keep "
-        "those that forward selection picks first with screen=30, or use stepwise selection"
+        f"best subset selection cannot finish on {count:,} candidates: {reason}. Name fewer, use "
+        "stepwise selection, or search among the first 30 of forward selection: screen=30, in a "
+        "study model.best_subset.screen=30"
     )
 
 

@@ -27,7 +27,6 @@ class _Candidate(NamedTuple):
 def train(settings: Bagging, training: Sample, validation: Sample, context: Context) -> Tuned:
     """Each tree is grown once, to the greatest depth; cut back, it gives the smaller depths."""
     rows, deepest = training.design.n_rows, max(settings.depth) if settings.depth else None
-    Size(deepest, min_leaf=min(settings.min_leaf)).check(rows)
     data = TreeData(training, validation, settings.engine, context.device)
     asked = settings.features if isinstance(settings, Forest) else [len(data.usable)]
     draws = sorted({min(count, len(data.usable)) for count in asked})

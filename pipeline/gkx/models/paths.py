@@ -128,7 +128,10 @@ def cross_validated(
     fold, which is given as the gram and the rows to fit, then those to score."""
     total, count = np.zeros(length), 0
     for gram, rows, held_out, held_rows in folds:
-        errors = find(gram, rows).errors(held_out)
+        try:
+            errors = find(gram, rows).errors(held_out)
+        except ValueError as error:
+            raise ValueError(f"in a fold of the cross-validation, {error}") from error
         total += held_rows * errors[np.minimum(np.arange(length), len(errors) - 1)]
         count += held_rows
     return total / count
@@ -140,21 +143,28 @@ def in_sample(criterion: Criterion, path: Path, gram: np.ndarray, rows: int) -> 
     aic: n·ln(e) + 2k            aicc: n·ln(e) + 2n(k + 1)/(n − k − 2)
     bic: n·ln(e) + k·ln(n)       adjusted_r2: 1 − e/e₀ · (n − 1)/(n − k)
 
-    A fit that leaves fewer than three degrees of freedom gets NaN.
+    A fit that leaves fewer than three degrees of freedom gets NaN. With about as many features as
+    rows, e falls faster than any of these charges for it, and their choice may be refused.
     """
     errors, k = path.errors(gram), 1.0 + path.freedom()
-    if k[-1] >= rows > 1:
-        raise ValueError(
-            f"{criterion} would choose a subset that fits all {rows:,} rows exactly, as the "
-            "largest does. Use the criterion cv or validation, or a max_size well below the rows"
-        )
     # Below this an exact fit's error is rounding, which must not pay for a further feature.
     errors = np.maximum(errors, max(1e-13 * errors[0], np.finfo(float).tiny))
     k[rows - k < 3] = np.nan
     if criterion == "adjusted_r2":
-        return 1 - errors / errors[0] * (rows - 1) / (rows - k)
-    penalty = {"aic": 2 * k, "aicc": 2 * rows * (k + 1) / (rows - k - 2), "bic": k * np.log(rows)}
-    return rows * np.log(errors) + penalty[criterion]
+        values = 1 - errors / errors[0] * (rows - 1) / (rows - k)
+    else:
+        charge = {
+            "aic": 2 * k,
+            "aicc": 2 * rows * (k + 1) / (rows - k - 2),
+            "bic": k * np.log(rows),
+        }
+        values = rows * np.log(errors) + charge[criterion]
+    if len(gram) - 2 > 0.75 * rows and (spent := k[chosen(criterion, values)]) > rows / 2:
+        raise ValueError(
+            f"{criterion} would spend {spent:.0f} degrees of freedom on {rows:,} rows: it breaks "
+            "down where a search can come near to fitting every row. Use cv or validation"
+        )
+    return values
 
 
 def chosen(criterion: Criterion, values: np.ndarray) -> int:

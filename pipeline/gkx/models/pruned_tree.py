@@ -13,7 +13,6 @@ from gkx.panel.sample import Sample
 
 def train(settings: PrunedTree, training: Sample, validation: Sample, context: Context) -> Tuned:
     design, size = training.design, Size(settings.depth, min_leaf=settings.min_leaf)
-    size.check(design.n_rows)
     data = TreeData(training, validation, settings.engine, context.device)
     data.grower.start(size, len(data.usable), seed=0)
     tree = data.grower.grow(training.target, data.weight)

@@ -15,8 +15,6 @@ from gkx.panel.sample import Sample
 
 # No bin is above this threshold, so a leaf, which is its own left child, keeps its rows.
 LEAF = 255
-# Without a limit on the depth, the most that the training rows may be, in smallest leaves.
-MAX_LEAVES = 20_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +30,6 @@ class Size:
     def least_weight(self) -> float:
         # The margin keeps rounding from refusing a leaf of exactly `min_leaf` rows.
         return self.min_leaf - 1e-3 if self.min_leaf > 1 else 1e-6
-
-    def check(self, rows: int) -> None:
-        if not (self.depth or self.leaves) and rows > MAX_LEAVES * self.min_leaf:
-            raise ValueError(
-                f"with no limit on the depth, min_leaf={self.min_leaf} allows a tree more than "
-                f"{MAX_LEAVES:,} leaves on {rows:,} training rows. Set a depth, or a min_leaf of "
-                f"at least the last window's training rows ÷ {MAX_LEAVES:,}"
-            )
 
 
 @dataclass(frozen=True, eq=False)

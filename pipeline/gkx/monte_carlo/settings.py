@@ -14,6 +14,7 @@ from gkx.training import plan
 
 # The paper runs each of these with and without Huber loss.
 BOTH_LOSSES = ("ols", "lasso", "ridge", "enet", "glm", "gbrt")
+REPLACED = {"huber_quantile": "huber_threshold", "depth": "leaves"}
 MAX_REPETITIONS = 2000
 
 
@@ -56,7 +57,8 @@ class MonteCarlo(Fitting):
 
 
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> MonteCarlo:
-    for name in (*(override.partition("=")[0] for override in overrides), *(values or {})):
+    given = [*(override.partition("=")[0] for override in overrides), *(values or {})]
+    for name in given:
         if name.split(".")[0] in ("experiment", "data", "split", "horizon", "report"):
             raise GkxError(
                 f"{name} is a study's setting. montecarlo simulates the paper's designs, and takes "
@@ -64,4 +66,17 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
             )
         if name in (f"model.{key}.loss" for key in BOTH_LOSSES):
             raise GkxError(f"montecarlo fits both losses. In place of {name}, set losses=.")
-    return MonteCarlo.of(content_of("montecarlo", overrides, values))
+    config = MonteCarlo.of(content_of("montecarlo", overrides, values))
+    for key, chosen in config.model.items():
+        for name, replacement in REPLACED.items():
+            if f"model.{key}.{name}" in given and getattr(chosen, replacement, None):
+                raise GkxError(
+                    f"model.{key}.{name} has no effect while {replacement} is set, as it is in the "
+                    f"Monte Carlo. Add model.{key}.{replacement}=null."
+                )
+    for key in BOTH_LOSSES:
+        if {key, f"{key}_huber"} <= set(config.models) and any(
+            name.startswith(f"model.{key}_huber.") for name in given
+        ):
+            raise GkxError(f"{key} has a row for each loss here. Set model.{key} for both.")
+    return config

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from importlib import import_module
 
@@ -14,7 +14,7 @@ from gkx.models import MODELS
 from gkx.monte_carlo import tables, tracking
 from gkx.monte_carlo.draws import NARROW, Case
 from gkx.monte_carlo.settings import MonteCarlo, compose
-from gkx.monte_carlo.tasks import FEATURES, Method, Task
+from gkx.monte_carlo.tasks import FEATURES, ORACLE, Method, Task
 from gkx.report.formats import latex, text
 from gkx.training import executor, plan, results
 from gkx.training.progress import Progress
@@ -47,10 +47,13 @@ def run(config: MonteCarlo) -> dict[str, pl.DataFrame]:
     ]
     with storage.exclusive(out):
         failures = _fit(config, methods, tasks)
-        frame = pl.DataFrame([_row(task) for task in tasks if task.key not in failures], SCHEMA)
+        finished = [task for task in tasks if task.key not in failures]
+        if all(task.method is ORACLE for task in finished):
+            executor.raise_for(failures, out)  # and the last tables stay
+        frame = pl.DataFrame(list(map(_row, finished)), SCHEMA)
         storage.write_frame(out / "repetitions.parquet", frame, marks=["simulated"])
         summaries = dict(tables.summaries(frame))
-        _write(config, summaries)
+        _write(config, summaries, failures)
         new = tracking.track(config, methods, list(summaries.values()), frame, failures)
     log.info("\nThe tables are in %s. MLflow: %d new run%s.", out / "tables", new, "s" * (new != 1))
     executor.raise_for(failures, out)
@@ -66,12 +69,13 @@ def _fit(config: MonteCarlo, methods: Sequence[Method], tasks: Sequence[Task]) -
     alone = len(waiting) < POOL_FROM or any(method.device != "cpu" for method in methods)
     workers = config.executor.workers or (1 if alone else pl.thread_pool_size())
     progress, failures, shown = Progress(waiting, workers), {}, time.monotonic()
-    for method in methods:
-        results.failure_path(config.folder, method.label).unlink(missing_ok=True)
+    for key in {task.key for task in tasks}:
+        results.failure_path(config.folder, key).unlink(missing_ok=True)
     for task, outcome, seconds in executor.completed(waiting, workers):
         if isinstance(outcome, executor.Failure):
-            where = f"repetition {task.repetition} of {task.case.name}"
-            failures[task.key] = f"{task.key} failed in {where}: {outcome.reason}"
+            failures[task.key] = (
+                f"{task.key} failed in repetition {task.repetition}: {outcome.reason}"
+            )
             path = results.failure_path(config.folder, task.key)
             outcome.record(path, failures[task.key], task.method.facts)
             progress.abandon(task.key)
@@ -84,12 +88,15 @@ def _fit(config: MonteCarlo, methods: Sequence[Method], tasks: Sequence[Task]) -
 
 
 def _row(task: Task) -> dict[str, object]:
-    names = {"method": task.key, "model": task.method.model, "repetition": task.repetition}
+    names = {"method": task.method.label, "model": task.method.model, "repetition": task.repetition}
     return {**names, **asdict(task.case), **task.complete()}
 
 
-def _write(config: MonteCarlo, summaries: dict[tables.Table, pl.DataFrame]) -> None:
+def _write(
+    config: MonteCarlo, summaries: dict[tables.Table, pl.DataFrame], failed: Collection[str]
+) -> None:
     files, provenance = {}, _provenance(config)
+    provenance += f" Failed, and left out: {', '.join(failed)}." * bool(failed)
     for table, frame in summaries.items():
         exhibit = tables.beside_published(table, frame, provenance)
         files[f"{table.name}.csv"] = text.csv(

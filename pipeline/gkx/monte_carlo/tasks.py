@@ -55,16 +55,16 @@ class Task:
 
     @property
     def key(self) -> str:
-        return self.method.label
+        """A failure costs the method this case, and no other."""
+        return f"{self.method.label} in {self.case.name}"
 
     @property
     def rows(self) -> int:
-        """The cost grows about as this does."""
-        return self.case.pc + draws.NARROW
+        return draws.STOCKS * draws.PART_MONTHS
 
     @cached_property
     def path(self) -> Path:
-        held = fingerprints.of_values(self.key, self.method.facts, self.seed)
+        held = fingerprints.of_values(self.method.label, self.method.facts, self.seed)
         return self.folder / self.case.name / f"{self.repetition}-{held}.npz"
 
     def complete(self) -> dict[str, float]:

@@ -32,7 +32,8 @@ def track(
 
         for method in methods:
             label, facts = method.label, method.facts
-            status = "FAILED" if label in failures else "FINISHED"
+            errors = [error for key, error in failures.items() if key.startswith(f"{label} in ")]
+            status = "FAILED" if errors else "FINISHED"
             given = {"method": label, **facts["settings"], "device": method.device}
             given |= {"seed": config.seed, **counts}
             identity = fingerprints.of_values(str(config.folder.resolve()), given, facts, status)
@@ -45,7 +46,7 @@ def track(
                 "data": "simulated",
                 "simulated": "true",
                 **tracking.code_tags(facts | plan.code_version()),
-                **({"error": failures[label]} if label in failures else {}),
+                **({"error": errors[0]} if errors else {}),
             }
             name = f"{label} in {config.folder.resolve().name} (simulated)"
             run = (found or client.create_run(experiment, now, tags, name)).info.run_id

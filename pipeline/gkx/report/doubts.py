@@ -13,6 +13,7 @@ from gkx.report.evaluation import MEAN, Evaluation
 THIN_STOCKS = 100
 # A setting that cannot go further is at no edge.
 _LIMITS = {"components": (0,), "depth": (1,), "features": (1,), "rho": (0, 1), "l1": (0,)}
+_LIMITS |= {"min_leaf": (1,), "leaves": (2,), "width": (1,)}
 
 
 def by_topic(evaluation: Evaluation) -> dict[str, list[str]]:
@@ -87,9 +88,10 @@ def _edges(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple[str, float]]:
-    for name in (name for name in settings if name in windows.columns):
+    settings = settings | {"size": settings.get("max_size")}
+    for name in (name for name in settings if settings[name] and name in windows.columns):
         grid, chosen = settings[name], windows[name]
-        if name in ("trees", "epochs"):
+        if name in ("trees", "epochs", "steps", "size"):
             # These are limits. Early stopping needs `patience` epochs to show.
             yield (
                 f"{name} ran up to the limit of {grid}",

@@ -10,7 +10,7 @@ from gkx.report.contents import Contents
 
 def label(entry: Entry) -> str:
     """Such as "Table A.7": the number under which the paper has it, if it does."""
-    as_figure = entry.name.startswith("figure")
+    as_figure = entry.name.startswith("figure") or not entry.table
     return f"Figure {entry.figure}" if as_figure else f"Table {entry.table}"
 
 

@@ -11,8 +11,8 @@ _FITTING = {
     "the Huber threshold is a quantile of demeaned training returns": ("huber",),
     "grids of components and penalties are ours": ("pls", "pcr", "enet", "glm", "nn"),
     "splines are clamped to the training range": ("glm",),
-    "trees split on 255 levels of a rank": ("rf", "gbrt"),
-    "networks draw their batches by month": ("nn",),
+    "trees split on 255 levels of a rank": ("rf", "gbrt", "tree", "bagging"),
+    "networks draw their batches by month": ("nn", "sieve"),
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from importlib import metadata
 
+import numpy as np
 import polars as pl
 
 from gkx import fingerprints
@@ -19,6 +20,8 @@ from gkx.training.results import checkpoint_folder, manifest_path
 from gkx.training.tasks import Task, code_fingerprint
 from gkx.training.trainer import Job
 from gkx.training.windows import Window, expanding
+
+MAX_LEAVES = 20_000
 
 
 def check_settings(config: Config) -> None:
@@ -65,12 +68,6 @@ def check_characteristics(config: Config, names: Sequence[str]) -> None:
                 f"report.characteristics names {name}, which the panel "
                 f"lacks.{suggestion(name, names)}"
             )
-    for name in map(normalised, config.report.partial_dependence or ()):
-        if name not in names and not name.startswith("macro_"):
-            raise GkxError(
-                f"report.partial_dependence names {name}, which the panel "
-                f"lacks.{suggestion(name, names)} A macro predictor is written as macro_dp."
-            )
     check_models(config, names)
 
 
@@ -115,9 +112,29 @@ def windows(split: Split, panel: Panel) -> list[Window]:
     return planned
 
 
+def check_study(config: Config, panel: Panel, planned: Sequence[Window]) -> None:
+    """The faults that only the built panel shows."""
+    variables = *panel.characteristics, *panel.macro
+    for name in config.report.partial_dependence or ():
+        if normalised(name) not in variables:
+            raise GkxError(
+                f"report.partial_dependence names {name}, which the panel "
+                f"lacks.{suggestion(name, variables)}"
+            )
+    rows = int(panel.between(planned[-1].training)["labelled"].sum())
+    for key in config.models:
+        chosen, least = config.model[key], -(-rows // MAX_LEAVES)
+        if getattr(chosen, "depth", 0) is None and np.min(chosen.min_leaf) < least:
+            raise GkxError(
+                f"With no limit on its depth, a tree of {key} could have more than {MAX_LEAVES:,} "
+                f"leaves on {rows:,} training rows. Set model.{key}.min_leaf to {least} or more."
+            )
+
+
 def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
     """`defaults` is the configuration's experiment without overrides."""
     planned = windows(config.split, panel)
+    check_study(config, panel, planned)
     split = {
         "start": month_text(planned[0].training[0]),
         "first_test_year": planned[0].test_year,
