@@ -129,6 +129,12 @@ def test_bad_parameters_are_named(estimator, message):
         estimator.fit(*table())
 
 
+@pytest.mark.parametrize("criterion", ["cv", "bic"])
+def test_an_exact_fit_takes_no_further_feature(criterion):
+    x = np.random.default_rng(0).normal(size=(50, 12))
+    assert SubsetSelection(criterion=criterion).fit(x, x[:, 3] - 2 * x[:, 8]).size_ == 2
+
+
 def test_columns_of_text_are_named():
     x, y = table()
     for frame in (x.assign(f="yes"), pl.DataFrame(x.assign(f="yes").to_dict("list"))):

@@ -43,7 +43,8 @@ def test_table_1_has_our_numbers(study):
 def test_a_complete_study_has_every_exhibit_in_the_published_layout(complete):
     study = complete.study
     assert study.missing == {} and "Complete report" in (study.out / "report.html").read_text()
-    assert {*study.tables, *study.figures} == set(ENTRIES) - {"horizon_r2"}
+    unasked = {"horizon_r2", "pruned_tree", "partial_dependence"}
+    assert {*study.tables, *study.figures} == set(ENTRIES) - unasked
     assert "In the annual study: NN1: epochs ran up" in (study.out / "report.html").read_text()
     manuscript = (study.out / "paper.tex").read_text()
     for name, frame in study.tables.items():

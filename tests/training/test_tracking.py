@@ -53,6 +53,8 @@ def test_each_model_has_a_run_with_its_settings_metrics_and_artifacts(study):
         "importance.csv",
         "deciles.csv",
         "overview.png",
+        "curves.csv",
+        "curves.png",
     }
     frame = literal.forecasts(study, "gbrt")
     for weighting in ("vw", "ew"):

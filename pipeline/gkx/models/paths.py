@@ -53,7 +53,9 @@ class Path:
         kept = np.append(self.features, [-2, -1])
         ones = np.ones(len(self.intercepts))
         residual = np.column_stack([-self.coefficients, -self.intercepts, ones])
-        return np.maximum(np.einsum("mi,mi->m", residual @ gram[np.ix_(kept, kept)], residual), 0)
+        errors = np.einsum("mi,mi->m", residual @ gram[np.ix_(kept, kept)], residual)
+        # Below this an exact fit's error is rounding, which must not pay for a further feature.
+        return np.maximum(errors, max(1e-13 * errors[0], np.finfo(float).tiny))
 
     def spread(self, index: int, features: int) -> np.ndarray:
         """One fit's coefficients on all features."""
@@ -147,8 +149,6 @@ def in_sample(criterion: Criterion, path: Path, gram: np.ndarray, rows: int) -> 
     rows, e falls faster than any of these charges for it, and their choice may be refused.
     """
     errors, k = path.errors(gram), 1.0 + path.freedom()
-    # Below this an exact fit's error is rounding, which must not pay for a further feature.
-    errors = np.maximum(errors, max(1e-13 * errors[0], np.finfo(float).tiny))
     k[rows - k < 3] = np.nan
     if criterion == "adjusted_r2":
         values = 1 - errors / errors[0] * (rows - 1) / (rows - k)

@@ -13,8 +13,6 @@ from gkx.monte_carlo.tasks import Method
 from gkx.report.formats import text
 from gkx.training import plan, tracking
 
-EXPERIMENT = "gkx-montecarlo"
-
 
 def track(
     config: MonteCarlo,
@@ -27,7 +25,7 @@ def track(
     advice = f"The tables in {config.folder} are whole; the same command logs them."
     counts = {f"{case.name}.repetitions": count for case, count in config.cases.items()}
     new, now = 0, int(1000 * time.time())
-    with tracking.connected(advice, EXPERIMENT) as (client, experiment):
+    with tracking.connected(advice, tracking.MONTE_CARLO) as (client, experiment):
         from mlflow.entities import Metric, Param
 
         for method in methods:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 DATABASE = "mlflow.db"
-EXPERIMENT = "gkx"
+EXPERIMENT, MONTE_CARLO = "gkx", "gkx-montecarlo"
 # The tag that identifies what a run holds.
 IDENTITY = "gkx.result"
 # This tag counts up when runs get new metrics or artifacts, which are then added to earlier runs.

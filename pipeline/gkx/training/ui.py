@@ -5,17 +5,16 @@ import logging
 import os
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gkx.errors import GkxError
-from gkx.training.tracking import DATABASE, connected, tracking_uri
+from gkx.training.tracking import DATABASE, MONTE_CARLO, connected, tracking_uri
 
 # MLflow's own table shows no metric until one is picked. A shared view is a tag of the experiment.
 VIEW_NAME = "gkx"
 METRICS = ("r2", "r2_vs_mean", "sharpe_vw", "sharpe_ew", "complexity", "fit_seconds")
-VIEW = {
-    "selectedColumns": [*(f"metrics.`{name}`" for name in METRICS), "tags.`model`", "tags.`study`"],
-}
+COLUMNS = [*(f"metrics.`{name}`" for name in METRICS), "tags.`model`", "tags.`study`"]
+SIMULATION_COLUMNS = [f"metrics.`{dgp}50.{name}`" for dgp in "ab" for name in ("r2_oos", "gap")]
 
 log = logging.getLogger("gkx")
 
@@ -31,14 +30,21 @@ def serve(port: int) -> NoReturn:
             "or try `gkx demo` first."
         )
     with connected("") as (client, experiment):
-        client.set_experiment_tag(
-            experiment, f"mlflow.sharedViewState.{VIEW_NAME}", json.dumps(VIEW)
-        )
-    # Without `workflowType`, MLflow opens on its view for language models.
-    page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
-    page += f"&viewStateShareKey={VIEW_NAME}"
-    log.info("Open http://127.0.0.1:%d/%s\nCtrl-C stops the server.", port, page)
+        log.info("Open %s", _page(client, experiment, COLUMNS, port))
+        found = client.get_experiment_by_name(MONTE_CARLO)
+        if found and found.lifecycle_stage == "active":
+            page = _page(client, found.experiment_id, SIMULATION_COLUMNS, port)
+            log.info("The Monte Carlo is at %s", page)
+    log.info("Ctrl-C stops the server.")
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     os.execve(sys.executable, command, os.environ | quiet)
+
+
+def _page(client: Any, experiment: str, columns: list[str], port: int) -> str:
+    view = json.dumps({"selectedColumns": columns})
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW_NAME}", view)
+    # Without `workflowType`, MLflow opens on its view for language models.
+    query = f"workflowType=machine_learning&viewStateShareKey={VIEW_NAME}"
+    return f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs?{query}"
