@@ -24,7 +24,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/pip install --constraint requirements.lock --editable '.[dev,dask]'
 	touch $@
 
 # Pins what the environment holds. Local labels such as +cpu are dropped, so any build matches.

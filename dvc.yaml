@@ -12,7 +12,7 @@ stages:
   configure:
     cmd: >-
       python -m gkx.dvc_stages configure ${out} "${factors}" "${annual}" "${placebo}" "${signals}"
-    deps: [conf, pipeline/gkx]
+    always_changed: true  # it looks at conf/, at gkx's code and at your models'
     params: [experiment, overrides, models, inputs]
     outs:
       - ${out}/config.json
@@ -35,7 +35,8 @@ stages:
         - ${out}/panel
       params:
         - ${out}/config.json:
-            ["model.${item}", "code.${item}", experiment, split, importance, horizon, seed, device]
+            ["model.${item}", "code.${item}", experiment, split, design, importance, horizon, seed,
+             device]
       outs:
         - ${out}/fits/${item}: {persist: true}
         - ${out}/forecasts/${item}.parquet: {persist: true, push: false}

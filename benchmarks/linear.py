@@ -73,8 +73,8 @@ def gkx(data: Data) -> Iterator[Result]:
 
 
 def moments_seconds(data: Data) -> float:
-    split, panel, clock = compose(data.overrides).split, Panel(data.folder / "panel"), Clock()
-    sample = panel.sample(split.period)
+    config, panel, clock = compose(data.overrides), Panel(data.folder / "panel"), Clock()
+    sample = panel.sample(config.split.period)
     design = sample.design
 
     def of_month(month: tuple[slice, np.ndarray]) -> None:
@@ -83,7 +83,7 @@ def moments_seconds(data: Data) -> float:
 
     with threadpool_limits(1, "blas"), clock.running():
         list(threads.in_order(of_month, design.months()))
-    return clock.seconds / len(plan.windows(split, panel))
+    return clock.seconds / len(plan.windows(config, panel))
 
 
 def scikit_learn(data: Data) -> Iterator[Result]:

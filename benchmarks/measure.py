@@ -90,7 +90,7 @@ class Data:
         """The last `count` windows for which the peer can hold its dense training matrix, where it
         needs as much as `copies` of it in float64. Failing that, the first, with a later start."""
         config, panel = compose(self.overrides), Panel(self.folder / "panel")
-        planned = plan.windows(config.split, panel)
+        planned = plan.windows(config, panel)
         limit = self.memory / (8 * copies * panel.design(planned[-1].training).n_features)
 
         def fits(months: range) -> bool:

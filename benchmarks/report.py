@@ -80,8 +80,8 @@ def _fit(overrides: list[str]) -> None:
         tasks = [Borrowed(*(getattr(task, f.name) for f in fields(task))) for task in job.tasks]
         for task in tasks:
             task.first = job.tasks[0]
-        jobs[key] = trainer.Job(tasks, job.manifest)
-    if failures := trainer.run(config.folder, jobs):
+        jobs[key] = trainer.Job(tasks, job.windows, job.manifest)
+    if failures := trainer.run(config, Study(config.folder).panel, jobs):
         raise RuntimeError(failures)
 
 

@@ -24,7 +24,7 @@ LAST_SEEDS = 2
 def report(data: Data) -> None:
     config, panel = compose(data.overrides), Panel(data.folder / "panel")
     shutil.rmtree(data.folder / "checkpoints", ignore_errors=True)
-    windows = plan.windows(config.split, panel)
+    windows = plan.windows(config, panel)
     rows = [panel.between(window.training)["labelled"].sum() for window in windows]
     first, last = (
         [f"split.{end}_test_year={window.test_year}" for end in ("first", "last")]

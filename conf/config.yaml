@@ -32,6 +32,16 @@ split:
   last_test_year: null  # the last year with returns
   validation_years: 12
 
+design:  # the paper's
+  target: excess  # or demeaned, ranked: by month
+  training_years: null  # rolling windows of this length; null expands
+  refit_years: 1
+  refit_on_validation: false  # after tuning, fit again on training plus validation
+  weights: equal  # of the loss; or month, value
+  characteristics: null  # all
+  interactions: true
+  macro_scaling: none  # or standardised, by the training months
+
 importance:
   rows: 250000  # training rows sampled for non-linear models; null takes all
   product_rows: 25000  # the same for single products, which are nine times as many, and derivatives
@@ -47,10 +57,14 @@ report:
   characteristics: null  # shown in Figures 6 to 8; null takes the paper's
   partial_dependence: null  # one or two characteristics or macro predictors
 
+predict:
+  start: null  # the first month to score
+  to: null  # a .csv or .parquet file; null is predictions.csv in `out`
+
 ui:
   port: 5000
 
 horizon: 1
 seed: 0
 device: auto
-out: results/${data.source}-${experiment}${gkx.variant:${horizon},${data.placebos}}
+out: null  # results/SOURCE-EXPERIMENT, and what sets the study apart

@@ -1,2 +1,3 @@
 name: local
-workers: null  # processes that share the cores; null is one for a study, one per core for montecarlo
+workers: null  # processes; null takes as many as the cores, the GPUs and the memory allow
+threads: null  # of each; null divides the cores

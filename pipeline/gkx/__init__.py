@@ -6,14 +6,26 @@ from typing import TYPE_CHECKING, Any
 from gkx.errors import GkxError
 
 if TYPE_CHECKING:
-    from gkx.api import audit, montecarlo, run, simulate
+    from gkx.api import audit, compare, montecarlo, predict, run, simulate
+    from gkx.models.forecaster import Forecaster
     from gkx.study import Study
 
-__all__ = ["GkxError", "Study", "audit", "montecarlo", "run", "simulate"]
+__all__ = [
+    "Forecaster",
+    "GkxError",
+    "Study",
+    "audit",
+    "compare",
+    "montecarlo",
+    "predict",
+    "run",
+    "simulate",
+]
 
 # Loaded on first use, so that `gkx --help` imports no numerical library.
-_HOMES = dict.fromkeys(("audit", "montecarlo", "run", "simulate"), "gkx.api") | {
-    "Study": "gkx.study"
+_HOMES = dict.fromkeys(__all__, "gkx.api") | {
+    "Study": "gkx.study",
+    "Forecaster": "gkx.models.forecaster",
 }
 
 

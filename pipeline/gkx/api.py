@@ -55,6 +55,29 @@ def audit(*overrides: str, **settings: Any) -> "Audit":
         return stages.audited(config, frames, factors)
 
 
+def predict(*overrides: str, **settings: Any) -> pl.DataFrame:
+    """Forecast rows without a return from the fits in `out`, as `gkx predict` does.
+
+    The arguments are those of `run`. `data` holds the new rows, in the layout of the study's own.
+    The result has `id`, `month`, the `test_year` of the fit, and a column for each model.
+    """
+    config, frames, _ = _composed(overrides, settings)
+    with messages.shown():
+        return stages.predict(config, frames)
+
+
+def compare(*studies: str | os.PathLike[str] | Study, **settings: Any) -> dict[str, pl.DataFrame]:
+    """Put studies side by side on their common rows, as `gkx compare` does.
+
+    The settings are `models` and `out`. The result holds each table by the name of its files.
+    """
+    from gkx import comparison
+
+    folders = [study.out if isinstance(study, Study) else study for study in studies]
+    with messages.shown():
+        return comparison.run(comparison.compose((), {"studies": folders} | settings))
+
+
 def montecarlo(*overrides: str, **settings: Any) -> dict[str, pl.DataFrame]:
     """Run the paper's simulation study, as `gkx montecarlo` does, skipping finished fits.
 

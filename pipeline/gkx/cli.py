@@ -1,25 +1,31 @@
 """The command line: a verb followed by Hydra overrides."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from gkx import messages
-from gkx.errors import GkxError, suggestion
+from gkx.errors import GkxError, is_full_disk, suggestion
 
 VERBS = {
     "demo": "every model on a simulated market; no files needed",
     "run": "panel, fit, report and track in turn, skipping finished work",
     "audit": "what the input files hold and what the study will cost, before any fitting",
     "panel": "read, align and rank the input files",
-    "fit": "fit the models on expanding windows",
+    "fit": "fit the models, window by window",
     "report": "write tables, figures, report.html and paper.tex from the saved results",
     "track": "log the saved results to MLflow",
+    "predict": "forecast rows that have no return yet, with the saved fits",
+    "compare": "several studies side by side: gkx compare FOLDER FOLDER",
+    "init": "write conf/, params.yaml and dvc.yaml into a project of your own",
     "montecarlo": "the paper's simulation study, Tables A.1 to A.4; no files needed",
     "ui": "open the MLflow UI on 127.0.0.1",
 }
+SWEEP = ("-m", "--multirun")
 
 HELP = """\
-usage: gkx COMMAND [SETTING=VALUE ...]
+usage: gkx COMMAND [--multirun] [SETTING=VALUE ...]
 
 Gu, Kelly and Xiu's "Empirical Asset Pricing via Machine Learning", from files to tables.
 
@@ -39,14 +45,19 @@ main settings:
   'models=[ols3,rf]'          from mean, ols, ols3, pls, pcr, enet, glm, rf, gbrt, nn1 to nn5 (all)
                               and, on request, ols7, ols15, lasso, lasso_huber, ridge,
                               ridge_huber, best_subset, forward, backward, stepwise, l2boost,
-                              tree, bagging and sieve
+                              tree, bagging and sieve; or your own, from conf/model/KEY.yaml
   model.KEY.SETTING=VALUE     such as model.rf.trees=100 or 'model.gbrt.depth=[1,2,3]'
   split.first_test_year=1987  also split.start, split.last_test_year, split.validation_years
+  design.target=ranked        also training_years, refit_years, refit_on_validation, weights,
+                              characteristics, interactions and macro_scaling
+  executor=local|dask         with executor.workers, or executor.address=tcp://...|slurm
   horizon=12, data.placebos=5 a second study, to name as report.annual or report.placebo
   device=auto|cpu|cuda        where networks and trees are fitted (auto)
   seed=0
   out=FOLDER                  the study's folder (results/SOURCE-EXPERIMENT)
 
+--multirun (-m) makes a study for each value, as in design.weights=equal,value.
+predict takes the study's out=, new data files, predict.start=MONTH and predict.to=FILE.
 montecarlo takes repetitions=100, models=, model.KEY.SETTING=, seed= and out=.
 
 example:
@@ -62,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not arguments or {"-h", "--help"} & set(arguments):
         print(HELP.format(commands="\n".join(f"  {v:<12}{job}" for v, job in VERBS.items())))
         return 0
-    return guarded(lambda: _dispatch(*arguments))
+    return guarded(lambda: _dispatch([a for a in arguments if a not in SWEEP], arguments))
 
 
 def guarded(action: Callable[[], object]) -> int:
@@ -71,7 +82,8 @@ def guarded(action: Callable[[], object]) -> int:
         with messages.shown():
             action()
     except (GkxError, OSError) as error:
-        print(f"gkx: {error}", file=sys.stderr)
+        advice = "\nThere is no room to write. Free some; the same command then resumes."
+        print(f"gkx: {error}{advice * is_full_disk(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\ngkx: interrupted. The same command resumes from here.", file=sys.stderr)
@@ -79,21 +91,41 @@ def guarded(action: Callable[[], object]) -> int:
     return 0
 
 
-def _dispatch(verb: str, *overrides: str) -> None:
+def _dispatch(words: Sequence[str], arguments: Sequence[str]) -> None:
+    (verb, *overrides), sweeping = words or ["run"], len(words) < len(arguments)
     if verb not in VERBS:
         raise GkxError(
             f"There is no command {verb}.{suggestion(verb, VERBS)} "
             f"The commands are {', '.join(VERBS)}."
         )
+    if sweeping and verb in ("montecarlo", "compare", "init", "ui"):
+        raise GkxError(f"{verb} takes no --multirun.")
     # Imported late, so that help and a mistyped command answer at once.
+    if verb == "init":
+        from gkx import project
+
+        project.init(overrides)
+        return
+    if verb == "compare":
+        from gkx import comparison
+
+        folders = [
+            word for word in overrides if not re.match(r"[\w.]+=", word) or Path(word).is_dir()
+        ]
+        given = [word for word in overrides if word not in folders]
+        comparison.run(comparison.compose(given, {"studies": folders} if folders else None))
+        return
     if verb == "montecarlo":
         from gkx.monte_carlo import settings, stage
 
         stage.run(settings.compose(overrides))
         return
-    from gkx import stages
+    from gkx import stages, sweep
     from gkx.compose import compose
 
     if verb == "demo":
-        verb, overrides = "run", ("experiment=demo", *overrides)
-    getattr(stages, verb)(compose(overrides))
+        verb, overrides = "run", ["experiment=demo", *overrides]
+    if sweeping:
+        sweep.run(getattr(stages, verb), overrides)
+    else:
+        getattr(stages, verb)(compose(overrides))

@@ -1,22 +1,27 @@
 """From overrides to a validated configuration, through Hydra."""
 
 import csv
-import os
+import json
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache
-from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from hydra import compose as hydra_compose
 from hydra import initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
+from gkx import fingerprints, own_models
 from gkx.config import Config
 from gkx.errors import GkxError, suggestion
 from gkx.fingerprints import PACKAGE
@@ -24,11 +29,15 @@ from gkx.inputs.settings import INPUTS
 
 # A wheel has conf/ inside the package; a checkout has it at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
+# The user's own experiments, executors and models, in the working directory.
+OWN_CONF = Path("conf")
 GROUPS = ("experiment", "data", "executor")
 # Hydra's grammar rejects many characters in paths and column names, so these bypass it.
 PATHS = ("out", "report.annual", "report.placebo", *(f"data.{name}" for name in INPUTS))
-PATH_LISTS = ("data.factors",)
-VARIANTS = ("horizon", "data.placebos")
+PATH_LISTS = ("data.factors", "studies")
+_TEXT = re.compile(r"predict\.to|data\.columns\..*|\+?model\.[^.]*\.(forecasts|name|column)")
+_REFUSALS = HydraException, OmegaConfBaseException, YAMLError
+_LISTS = "A list is written [1,2], and a sweep over several values needs --multirun."
 
 OmegaConf.register_new_resolver(
     "gkx.integers", lambda first, last: list(range(first, last + 1)), replace=True
@@ -39,17 +48,37 @@ OmegaConf.register_new_resolver(
     lambda first, last, count: [float(f"{x:.12g}") for x in np.geomspace(first, last, count)],
     replace=True,
 )
-# A second study must not replace the first by default.
-OmegaConf.register_new_resolver(
-    "gkx.variant",
-    lambda horizon, placebos: f"-horizon{horizon}" * (horizon != 1) + "-placebo" * bool(placebos),
-    replace=True,
-)
+
+log = logging.getLogger("gkx")
 
 
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> Config:
     """A study's configuration."""
-    return Config.of(content_of("config", overrides, values))
+    content = content_of("config", overrides, values)
+    if content["out"] is not None:
+        return Config.of(content)
+    # A variant must not replace the first study by default.
+    config = Config.of(content | {"out": "results"})
+    parts = [config.data.source, config.experiment]
+    parts += [f"horizon{config.horizon}"] * (config.horizon != 1)
+    parts += ["placebo"] * bool(config.data.placebos)
+    if departures := config.design.departures():
+        parts.append(folder_name(departures))
+    return replace(config, out=f"results/{'-'.join(parts)}")
+
+
+def folder_name(settings: Mapping[str, Any]) -> str:
+    """For a study that these settings set apart. It needs no quotes in a shell."""
+    written = "+".join(
+        f"{name.removeprefix('design.')}={value}" for name, value in settings.items()
+    )
+    name = re.sub(r"[^\w.=+-]+", "_", re.sub(r"[][']", "", written.lower()))
+    return name if len(name) <= 120 else f"{name[:110]}-{fingerprints.of_values(written)[:8]}"
+
+
+def is_text(key: str) -> bool:
+    """Whether a setting is taken as typed."""
+    return key in PATHS or bool(_TEXT.fullmatch(key))
 
 
 def content_of(
@@ -67,27 +96,54 @@ def content_of(
             )
         if key in GROUPS:
             groups[key] = text
-        elif key in PATHS or key.startswith("data.columns."):
+        elif is_text(key):
             literal[key] = None if text == "null" and key != "out" else _unquoted(text)
         elif key in PATH_LISTS:
             literal[key] = _paths(text)
+        elif own_models.key_of(key):
+            literal[key] = _parsed(override)
         else:
             others.append(override)
     for key, value in (values or {}).items():
         (groups if key in GROUPS else literal)[key] = value
 
     choices = [_choice(group, name) for group, name in groups.items()]
-    # These go through Hydra, because the default `out` depends on them.
-    others += [
-        f"{key}={literal[key]}" for key in VARIANTS if isinstance(literal.get(key), Integral)
-    ]
+    if any(name not in _options(CONF, group) for group, name in groups.items()):
+        choices.append(
+            f"hydra.searchpath=[{json.dumps(f'file://{OWN_CONF.absolute()}', ensure_ascii=False)}]"
+        )
     try:
         content = _hydra(root, [*choices, *others])
-    except (HydraException, OmegaConfBaseException) as error:
+    except _REFUSALS as error:
         raise _explained(root, choices, others) from error
+    if "experiment" in groups:
+        if not isinstance(content["experiment"], str):
+            path = OWN_CONF / "experiment" / f"{groups['experiment']}.yaml"
+            raise GkxError(f"The first line of {path} must be `# @package _global_`.")
+        content["experiment"] = groups["experiment"]
+    if root == "config":
+        literal = _with_own_models(content, literal)
     for key, value in literal.items():
-        _holder(content, key)[key.rpartition(".")[2]] = _plain(key, value)
+        _holder(content, key)[key.rpartition(".")[2]] = own_models.plain_value(value, key)
     return content
+
+
+def _with_own_models(content: dict[str, Any], literal: dict[str, Any]) -> dict[str, Any]:
+    """Add them to `content`, and return the settings that are not theirs."""
+    settings = {key.lstrip("+"): value for key, value in literal.items() if own_models.key_of(key)}
+    found = own_models.gathered(OWN_CONF / "model", CONF / "own.yaml", content["model"], settings)
+    content["model"] |= found
+    return {key: value for key, value in literal.items() if own_models.key_of(key) not in found}
+
+
+def _parsed(override: str) -> Any:
+    try:
+        (parsed,) = OverridesParser.create().parse_overrides([override])
+    except HydraException as error:
+        raise GkxError(f"Cannot apply {override}. {_LISTS}") from error
+    if parsed.is_sweep_override():
+        raise GkxError(f"Cannot apply {override}. {_LISTS}")
+    return parsed.value()
 
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -113,14 +169,22 @@ def _paths(text: str) -> list[str] | None:
 
 
 def _choice(group: str, name: object) -> str:
-    options = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
-    if name not in options:
-        raise GkxError(f"There is no {group}={name}. Choose from {', '.join(options)}.")
+    ours, own = _options(CONF, group), {} if group == "data" else _options(OWN_CONF, group)
+    if name not in (*ours, *own):
+        names = ", ".join(sorted({*ours, *own}))
+        raise GkxError(f"There is no {group}={name}. Choose from {names}.")
+    if name in ours and own.get(name, ours[name]) != ours[name]:
+        log.warning("%s=%s is gkx's own. Rename your file in conf/ to use it.", group, name)
     return f"{group}={name}"
+
+
+def _options(conf: Path, group: str) -> dict[Any, bytes]:
+    return {path.stem: path.read_bytes() for path in sorted((conf / group).glob("*.yaml"))}
 
 
 def _hydra(root: str, overrides: list[str]) -> Any:
     files = tuple(path.read_bytes() for path in sorted(CONF.rglob("*.yaml")))
+    files += tuple(file for group in GROUPS for file in _options(OWN_CONF, group).values())
     return deepcopy(_remembered(root, tuple(overrides), files))
 
 
@@ -139,15 +203,19 @@ def _remembered(root: str, overrides: tuple[str, ...], files: tuple[bytes, ...])
 
 def _explained(root: str, choices: list[str], overrides: list[str]) -> GkxError:
     """Name the override that Hydra refused."""
-    defaults = _hydra(root, choices)
+    try:
+        defaults = _hydra(root, choices)
+    except _REFUSALS as error:
+        named = " ".join(choice for choice in choices if not choice.startswith("hydra."))
+        return GkxError(f"Cannot read {named} from conf/: {' '.join(str(error).split())[:400]}")
     for override in overrides:
         _holder(defaults, override.partition("=")[0].lstrip("+~"))
     for override in overrides:
         try:
             _hydra(root, [*choices, override])
-        except (HydraException, OmegaConfBaseException) as error:
+        except _REFUSALS as error:
             reason = str(error).splitlines()[0]
-            return GkxError(f"Cannot apply {override}: {reason}. A list is written [1,2].")
+            return GkxError(f"Cannot apply {override}: {reason}. {_LISTS}")
     return GkxError(f"These settings contradict each other: {' '.join(overrides)}.")
 
 
@@ -156,7 +224,14 @@ def _holder(content: dict[str, Any], key: str) -> dict[str, Any]:
     known = dict(flatten(content))
     if key not in known:
         hint = suggestion(key, [*known, *GROUPS])
-        if key in PATHS:
+        if (
+            key.startswith(("executor.address", "executor.slurm"))
+            and "executor.address" not in known
+        ):
+            hint = " Add executor=dask."
+        elif own_models.key_of(key) and not hint:
+            hint = " A model of your own needs an `estimator` or `forecasts`."
+        elif key in PATHS and key.startswith("data.") and "data" in content:
             hint = " The simulated market reads no files; add data=gkx to use yours."
         elif key == "data.prices":
             hint = " With data=prices, the file is data.characteristics."
@@ -164,15 +239,3 @@ def _holder(content: dict[str, Any], key: str) -> dict[str, Any]:
     for step in key.split(".")[:-1]:
         content = content[step]
     return content
-
-
-def _plain(key: str, value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
-        return [_plain(key, item) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if not isinstance(value, str | int | float | None):
-        raise GkxError(f"{key} cannot be a {type(value).__name__}. Give a number, text or a list.")
-    return value

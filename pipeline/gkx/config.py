@@ -1,6 +1,7 @@
 """A study's settings, validated once into dataclasses. The defaults are in conf/."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -9,15 +10,19 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from gkx.choices import Choices
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.dates import parse_months
+from gkx.inputs.headings import normalised
 from gkx.inputs.settings import Common, Files
 from gkx.models import MODELS
+from gkx.models.own_settings import Imported, Own
 from gkx.models.settings import Checked
 from gkx.months import month_number
 from gkx.panel.simulated import LEAD_MONTHS, Market
 
 T = TypeVar("T")
+SLURM = "slurm"
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,31 @@ class Split(Checked):
     @property
     def period(self) -> range:
         """The months that the study may use. A `start` without a month is that year's January."""
-        start = str(self.start or 1700)
-        try:
-            (first,) = parse_months([f"{start}-01" if len(start) == 4 else start])
-        except ValueError:
-            raise ValueError(f"start must be a month such as 1957-03, not {start}") from None
-        return range(first, month_number((self.last_test_year or 2999) + 1, 1))
+        return range(_first_month(self.start), month_number((self.last_test_year or 2999) + 1, 1))
+
+
+def _first_month(written: str | int | None) -> int:
+    start = str(written or 1700)
+    try:
+        (first,) = parse_months([f"{start}-01" if len(start) == 4 else start])
+    except ValueError:
+        raise ValueError(f"start must be a month such as 1957-03, not {start}") from None
+    return first
+
+
+@dataclass(frozen=True)
+class Predict(Checked):
+    start: str | int | None
+    to: str | None
+
+    def __post_init__(self) -> None:
+        _ = self.first_month
+        if self.to is not None and Path(self.to).suffix.lower() not in (".csv", ".parquet"):
+            raise ValueError("to must end in .csv or .parquet")
+
+    @property
+    def first_month(self) -> int:
+        return _first_month(self.start)
 
 
 @dataclass(frozen=True)
@@ -97,12 +121,42 @@ class Interface(Checked):
 
 
 @dataclass(frozen=True)
+class Slurm(Checked):
+    interface: str | None
+    queue: str | None
+    account: str | int | None
+    walltime: str
+    memory_gb: int
+    gpu: bool
+    directives: tuple[str, ...]
+    prologue: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.require("memory_gb", 1)
+        for name in ("queue", "account", "walltime"):
+            if not re.fullmatch(r"[\w.,:@+-]+", str(getattr(self, name))):
+                raise ValueError(f"{name} must be one word")
+
+
+@dataclass(frozen=True)
 class Executor(Checked):
-    name: Literal["local"]
+    name: Literal["local", "dask"]
     workers: int | None
+    threads: int | None
+    address: str | None = None  # these two are Dask's alone
+    slurm: Slurm | None = None
 
     def __post_init__(self) -> None:
         self.require("workers", 1, 1024)
+        self.require("threads", 1, 1024)
+        if self.address == SLURM and not self.workers:
+            raise ValueError("workers must say how many jobs to submit")
+        if self.address not in (None, SLURM) and (self.workers or self.threads):
+            raise ValueError("workers and threads are the cluster's own at an address. Drop them")
+
+    @property
+    def job(self) -> Slurm | None:
+        return self.slurm if self.address == SLURM else None
 
 
 @dataclass(frozen=True)
@@ -122,7 +176,15 @@ class Fitting(Checked):
             raise ValueError("models needs at least one model")
         if not self.out.strip():
             raise ValueError("out needs a folder")
-        _require_models(*self.models, *self.model)
+        self.require_models(*self.models)
+
+    def require_models(self, *keys: str) -> None:
+        for key in keys:
+            if key not in self.model:
+                raise ValueError(
+                    f"there is no model {key}.{suggestion(key, self.model)} The models are "
+                    f"{', '.join(self.model)}. Your own goes in conf/model/{key}.yaml"
+                )
 
     @property
     def folder(self) -> Path:
@@ -131,10 +193,12 @@ class Fitting(Checked):
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self:
         """Check plain values, as Hydra composes them or as `plain` gives them."""
-        config = _validated(cls, content, "")
-        model = {
-            key: _validated(entry.settings, config.model.get(key), f"model.{key}.")
-            for key, entry in MODELS.items()
+        config = validated(cls, content, "")
+        kinds: dict[str, type] = {key: entry.settings for key, entry in MODELS.items()}
+        for key in (key for key in config.model if key not in MODELS):
+            kinds[key] = Imported if "forecasts" in config.model[key] else Own
+        model: dict[str, Any] = {
+            k: validated(kind, config.model.get(k), f"model.{k}.") for k, kind in kinds.items()
         }
         return replace(config, model=model, models=tuple(dict.fromkeys(config.models)))
 
@@ -147,31 +211,26 @@ class Config(Fitting):
     experiment: str
     data: Any  # Files or Simulated
     split: Split
+    design: Choices
     importance: Importance
     report: Report
+    predict: Predict
     ui: Interface
     horizon: int
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("horizon", 1, 60)
-        _require_models(*(self.report.models or ()), self.report.model)
+        self.require_models(*(self.report.models or ()), self.report.model)
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self:
         config = super().of(content)
         source = config.data.get("source") if isinstance(config.data, dict) else None
         kind = Simulated if source == "simulated" else Files
-        return replace(config, data=_validated(kind, config.data, "data."))
-
-
-def _require_models(*keys: str) -> None:
-    for key in keys:
-        if key not in MODELS:
-            raise ValueError(
-                f"there is no model {key}.{suggestion(key, MODELS)} "
-                f"The models are {', '.join(MODELS)}"
-            )
+        names = tuple(sorted(set(map(normalised, config.design.characteristics or ()))))
+        design = replace(config.design, characteristics=names or None)
+        return replace(config, data=validated(kind, config.data, "data."), design=design)
 
 
 def plain(settings: Any) -> dict[str, Any]:
@@ -182,7 +241,7 @@ def plain(settings: Any) -> dict[str, Any]:
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def _validated(kind: type[T], content: Any, prefix: str) -> T:
+def validated(kind: type[T], content: Any, prefix: str) -> T:
     content = json.loads(json.dumps(content))
     while True:
         try:

@@ -20,7 +20,6 @@ from gkx.inputs.settings import INPUTS, Files
 from gkx.panel_stage import panel_settings
 from gkx.report import stage as report_stage
 from gkx.training import plan
-from gkx.training.tasks import code_fingerprint
 
 PARAMETERS = ("experiment", "overrides", "models", "inputs")
 # DVC needs a file behind every dependency; this one stands for "no file".
@@ -64,7 +63,10 @@ def configure(out: str, factors: str, annual: str, placebo: str, signals: str) -
         raise GkxError("params.yaml must name the characteristics among its inputs.")
     plan.check_settings(config)
     publishing = plan.publishing_fingerprint()
-    code = {key: fingerprints.of_values(code_fingerprint(key), publishing) for key in config.model}
+    code = {
+        key: fingerprints.of_values(plan.source_fingerprint(config, key), publishing)
+        for key in config.models
+    }
     code["report"] = report_stage.code_fingerprint()
     derived = {"panel": panel_settings(config), "code": code}
     storage.write_json(Path(out, "config.json"), config.plain() | derived)

@@ -66,6 +66,15 @@ def of_code(*modules: str) -> str:
     return of_values({name: content for name, content in seen.items() if content})
 
 
+@cache
+def of_installation() -> str:
+    """The hash of all of gkx and of its numerical libraries' versions."""
+    files = {
+        p.relative_to(PACKAGE).as_posix(): xxhash.xxh3_64_hexdigest(s) for p, s in _SOURCES.items()
+    }
+    return of_values(files, [_inspect(name)[0] for name in _LIBRARIES])
+
+
 def require_unchanged_code() -> None:
     """After an edit, a notebook may be running the old code, the new, or some of each."""
     for path, source in _SOURCES.items():

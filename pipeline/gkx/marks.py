@@ -1,4 +1,4 @@
-"""Facts about a study's data that stand on every output: in headings, CSV columns and metadata."""
+"""Facts about a study that stand on every output: in headings, CSV columns and metadata."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,22 @@ MARKS = {
         "they are winsorised and lack each stock's last month, which flatters the results.",
     ),
     "failed_checks": ("FAILED DATA CHECKS", "data.skip_checks let the study run regardless."),
+    **{
+        f"{kind}_target": (
+            f"{kind.upper()} TARGET",
+            f"forecasts, R² and tests are of {what}, not of returns. Sorted portfolios earn the "
+            "returns themselves.",
+        )
+        for kind, what in (
+            ("demeaned", "returns less their month's mean"),
+            ("ranked", "the returns' ranks within their month"),
+        )
+    },
 }
+
+
+def of_target(target: str) -> tuple[str, ...]:
+    return () if target == "excess" else (f"{target}_target",)
 
 
 def labels(marks: Sequence[str]) -> list[str]:

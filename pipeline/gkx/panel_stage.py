@@ -4,11 +4,13 @@ import json
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gkx import fingerprints, input_files, marks
+import polars as pl
+
+from gkx import fingerprints, input_files, marks, storage
 from gkx.compose import compose, flatten
 from gkx.config import Config, Simulated, plain
 from gkx.errors import GkxError
@@ -17,9 +19,10 @@ from gkx.inputs.headings import normalised
 from gkx.inputs.limits import require_within
 from gkx.inputs.sources import open_inputs
 from gkx.months import month_text
-from gkx.panel import placebo, simulated
+from gkx.panel import placebo, revisions, simulated
 from gkx.panel.build import Recipe, build
 from gkx.panel.store import DESCRIPTION, Panel, is_whole, summary
+from gkx.report.formats import text
 from gkx.training import plan
 
 log = logging.getLogger("gkx")
@@ -46,10 +49,12 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
     with _candidate(config, frames, check_names, auditing=False) as (candidate, install):
         if for_fitting:
             check_names(candidate.observed)
-            plan.windows(config.split, candidate)
-        if install:
-            _describe(candidate)
-        return install() if install else candidate
+            plan.windows(config, candidate)
+        if not install:
+            return candidate
+        _describe(candidate)
+        _name_revisions(config, candidate)
+        return install()
 
 
 @contextmanager
@@ -162,6 +167,37 @@ def _require_built_as(config: Config, built: Panel) -> None:
             f"The panel in {config.folder} was built with {setting}={value}. Give that value, "
             "or name the data so that the panel can be rebuilt."
         )
+
+
+def _name_revisions(config: Config, new: Panel) -> None:
+    """Say how the data differs from that of the panel in `out`, and keep that in revisions.csv."""
+    folder = config.folder / "panel"
+    if not (folder / DESCRIPTION).is_file() or not is_whole(folder):
+        return
+    if not revisions.comparable(old := Panel(folder), new):
+        return
+    if later := range(old.last_labelled + 1, new.last_labelled + 1):
+        log.info("New returns: %s.", revisions.runs(later))
+    if not (revised := revisions.between(old, new)):
+        return
+    names = list(dict.fromkeys(name for changes in revised.values() for name in changes))
+    path, seen = config.folder / "revisions.csv", []
+    with suppress(GkxError):  # `gkx panel` needs no split
+        seen = [
+            w.test_year for w in plan.windows(config, new) if not revised.keys().isdisjoint(w.known)
+        ]
+    log.warning(
+        "Revised history: %s, in %s. %s %s lists each month.",
+        ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8),
+        revisions.runs(revised),
+        f"It reaches the fits for {revisions.runs(seen, months=False)}."
+        if seen
+        else "It reaches no fit.",
+        path,
+    )
+    rows = [(month_text(month), name) for month, changes in revised.items() for name in changes]
+    frame = pl.DataFrame(rows, ["month", "revised"], orient="row")
+    storage.write_text(path, text.csv(frame, marks=new.marks))
 
 
 def _describe(built: Panel) -> None:

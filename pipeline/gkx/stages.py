@@ -1,10 +1,10 @@
-"""The four stages of a study, and its audit. The command line, DVC and `gkx.run` all call these."""
+"""The stages of a study. The command line, DVC and the Python API all call these."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gkx import fingerprints
+from gkx import choices, fingerprints, prediction
 from gkx.compose import compose, flatten
 from gkx.config import Config
 from gkx.errors import GkxError
@@ -20,6 +20,8 @@ from gkx.training.executor import raise_for
 from gkx.training.ui import serve
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from gkx.auditing.findings import Audit
 
 log = logging.getLogger("gkx")
@@ -36,15 +38,11 @@ def run(
         keys = config.report.models or study.models
         keys = [key for key in keys if key in study.models or key not in failures]
         try:
-            summary = ensure_report(study, keys, options) if keys else None
+            if keys:
+                summary, page = ensure_report(study, keys, options), study.out / "report.html"
+                log.info("\n%s\nOpen %s, and compare the models with `gkx ui`.", summary, page)
         finally:
-            _track(study)
-    if summary:
-        log.info(
-            "\n%s\nOpen %s, and compare the models with `gkx ui`.",
-            summary,
-            study.out / "report.html",
-        )
+            _track_beside(failures, study, list({**study.manifests, **study.failures}))
     raise_for(failures, config.folder)
     return study
 
@@ -79,7 +77,7 @@ def fit(config: Config) -> None:
         failures = _fit(config, {})
         if failures:
             # DVC runs no stage after a failed one.
-            tracking.track(Study(config.folder), list(failures))
+            _track_beside(failures, Study(config.folder), list(failures))
     raise_for(failures, config.folder)
     log.info("Forecasts are in %s.", config.folder / "forecasts")
 
@@ -93,7 +91,14 @@ def report(config: Config) -> None:
 
 
 def track(config: Config) -> None:
-    _track(_fitted(config))
+    study = _fitted(config)
+    _track_beside({}, study, list({**study.manifests, **study.failures}))
+
+
+def predict(config: Config, frames: Frames | None = None) -> "pl.DataFrame":
+    study = _fitted(config)
+    asked = config.models != _defaults(config).models
+    return prediction.run(study, config, config.models if asked else None, frames or {})
 
 
 def ui(config: Config) -> None:
@@ -118,7 +123,7 @@ def _fit(config: Config, frames: Frames) -> dict[str, str]:
             del jobs[key]
     if not jobs:
         log.info("Every model is up to date.")
-    return trainer.run(out, jobs, config.executor.workers or 1)
+    return trainer.run(config, built, jobs)
 
 
 def _defaults(config: Config) -> Config:
@@ -132,15 +137,16 @@ def _fitted(config: Config) -> Study:
         raise GkxError(f"The panel in {study.out} has no fitted model. Run `gkx fit`.")
     given, usual = dict(flatten(config.plain())), dict(flatten(_defaults(config).plain()))
     given["split.start"] = usual["split.start"]  # the data may begin later than was asked for
-    for key in set(config.models) & set(study.models):
+    for key in set(config.models) & set(study.models) or study.models[:1]:
         manifest = study.manifests[key]
         saved = {"split": manifest["split"], "seed": manifest["seed"]}
+        saved["design"] = choices.in_full(study.design)
         saved |= {
             "horizon": study.panel.horizon,
             "data.placebos": study.panel.description["placebos"],
         }
         for name, value in flatten(saved | {"model": {key: manifest["settings"]}}):
-            if given.get(name) not in (usual.get(name), value):
+            if name in given and given[name] not in (usual.get(name), value):
                 raise GkxError(
                     f"{study.out} was fitted with {name}={value}, not {given[name]}. Use `gkx run` "
                     "to change that; it reuses every window that it can."
@@ -153,6 +159,13 @@ def _named(config: Config, study: Study) -> Sequence[str]:
     return study.models if config.models == _defaults(config).models else config.models
 
 
-def _track(study: Study) -> None:
-    new = tracking.track(study, list({**study.manifests, **study.failures}))
-    log.info("MLflow: %d new run%s.", new, "s" * (new != 1))
+def _track_beside(failures: Mapping[str, str], study: Study, keys: Sequence[str]) -> None:
+    """A fault of MLflow's must not hide the models' `failures`, which the caller raises."""
+    try:
+        new = tracking.track(study, keys)
+    except GkxError as error:
+        if not failures:
+            raise
+        log.error("%s", error)
+    else:
+        log.info("MLflow: %d new run%s.", new, "s" * (new != 1))

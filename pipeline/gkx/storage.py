@@ -4,8 +4,11 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
+from zipfile import is_zipfile
 
 import numpy as np
 import polars as pl
@@ -22,12 +25,16 @@ Arrays = dict[str, np.ndarray]
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    # A name of its own, since a worker that was given up for dead may still be writing.
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     try:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path) if error.errno else None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -41,7 +48,25 @@ def exclusive(out: Path) -> Iterator[None]:
     except Timeout:
         raise GkxError(f"Another gkx is writing to {out}. Wait, or choose another out=.") from None
     with lock:
+        for left in out.glob("checkpoints/*/.*.partial"):  # by a process that was killed
+            left.unlink(missing_ok=True)
         yield
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a stored .npz, .npy or .parquet file is there, and not cut short."""
+    if path.suffix == ".npz":
+        return is_zipfile(path)
+    try:
+        if path.suffix == ".npy":
+            np.load(path, mmap_mode="r")
+        else:
+            with path.open("rb") as file:
+                file.seek(-4, os.SEEK_END)
+                return file.read() == b"PAR1"
+    except (OSError, ValueError, EOFError):
+        return False
+    return True
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -83,8 +108,9 @@ def read_description(path: Path) -> dict[str, Any]:
 def write_frame(path: Path, frame: pl.DataFrame, *, marks: Sequence[str]) -> None:
     """`marks` are those of `gkx.marks` that hold for the data."""
     facts = {"simulated": False} | dict.fromkeys(marks, True)
-    with atomic(path) as partial, partial.open("wb") as file:
-        frame.write_parquet(file, metadata={"gkx": _stamped(facts)})
+    # Through memory, since Polars would report a full disk as an error of its own.
+    frame.write_parquet(content := BytesIO(), metadata={"gkx": _stamped(facts)})
+    write_bytes(path, content.getvalue())
 
 
 def read_frame(path: Path) -> pl.DataFrame:

@@ -10,10 +10,10 @@ import polars as pl
 
 from gkx import storage
 from gkx.errors import GkxError, suggestion
-from gkx.models import MODELS
-from gkx.models.contract import Fit, restore
+from gkx.marks import of_target
+from gkx.models.contract import Fit
 from gkx.panel.store import DESCRIPTION, Panel
-from gkx.training import results
+from gkx.training import fits, results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class Study:
     """The results in one output folder. Reading what a later run has replaced raises an error.
 
-    A study has one panel and one split: those of the latest fit. Models that were fitted on other
-    data or another split keep their files but are left out, and listed in `outdated`.
+    A study has one panel, one split and one design: those of the latest fit. Models that were
+    fitted on others keep their files but are left out, and listed in `outdated`.
 
     Attributes
     ----------
@@ -34,6 +34,7 @@ class Study:
     manifests : the settings and provenance of each finished model, by key
     failures : the same, with the error, of each model whose latest fit failed
     outdated : list of keys
+    design : the settings under `design` that are not the paper's
     """
 
     def __init__(self, out: str | os.PathLike[str]) -> None:
@@ -47,8 +48,11 @@ class Study:
         saved = self._records(results.manifest_path)
         current = self._on_this_panel(saved)
         latest = max(current.values(), key=lambda record: record["time"], default=None)
+        self.design: dict[str, Any] = (latest or {}).get("design", {})
         self.manifests = {
-            k: m for k, m in current.items() if latest and m["split"] == latest["split"]
+            k: m
+            for k, m in current.items()
+            if latest and (m["split"], m.get("design", {})) == (latest["split"], self.design)
         }
         self.failures = self._on_this_panel(self._records(results.failure_path))
         self.outdated = [key for key in saved if key not in self.manifests]
@@ -68,15 +72,36 @@ class Study:
         return list(self.manifests)
 
     @property
+    def fitted(self) -> list[str]:
+        """The `models` that have fits: all but imported forecasts."""
+        return [
+            key for key, saved in self.manifests.items() if "forecasts" not in saved["settings"]
+        ]
+
+    @property
+    def target(self) -> str:
+        return self.design.get("target", "excess")
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What stands on every output; see `gkx.marks`."""
+        return (*self.panel.marks, *of_target(self.target))
+
+    def metric_name(self, name: str) -> str:
+        """In MLflow and DVC, where R² of another target must not stand beside that of returns."""
+        return name if self.target == "excess" else name.replace("r2", f"{self.target}_r2")
+
+    @property
     def simulated(self) -> bool:
         return self.panel.simulated
 
     def forecasts(self, key: str) -> pl.DataFrame:
-        """`id`, `month`, `forecast`, `realized` and `market_cap`; a network also has `seed_<n>`."""
+        """`id`, `month`, `forecast`, `realized` and `market_cap`; a network also has `seed_<n>`.
+        With design.target, `forecast` is of the further column `target`, not of `realized`."""
         return self._frame("forecasts", key)
 
     def windows(self, key: str) -> pl.DataFrame:
-        """A row per test year: the chosen settings, validation R², complexity and timings."""
+        """A row per fit: its first `test_year`, settings, validation R², complexity and timings."""
         return self._frame("windows", key)
 
     def importance(self, key: str) -> pl.DataFrame:
@@ -85,17 +110,23 @@ class Study:
         return self._frame("importance", key)
 
     def test_years(self, key: str, only: int | None = None) -> list[int]:
-        """All of a model's, or `only` that one, which has to be among them."""
+        """The first test year of each fit, or `only` of the fit that forecast that year."""
         years = self.windows(key)["test_year"].to_list()
-        if only is not None and only not in years:
-            raise GkxError(f"{only} is not among the test years, {years[0]} to {years[-1]}.")
-        return years if only is None else [only]
+        if only is None:
+            return years
+        last = self.manifests[key]["split"]["last_test_year"]
+        if only not in range(years[0], last + 1):
+            raise GkxError(f"{only} is not among the test years, {years[0]} to {last}.")
+        return [max(year for year in years if year <= only)]
 
     def fit(self, key: str, test_year: int) -> Fit:
         """The model that forecast `test_year`. It predicts from a `panel.design(months)`."""
-        self.test_years(key, test_year)
-        description, arrays = storage.read_arrays(results.fit_path(self.out, key, test_year))
-        return restore(description["kind"], arrays)
+        (year,) = self.test_years(key, test_year)
+        if key not in self.fitted:
+            raise GkxError(f"The forecasts of {key} were made elsewhere, so there is no fit.")
+        if not storage.is_intact(path := results.fit_path(self.out, key, year)):
+            raise GkxError(f"{path} is missing or damaged. Run the study again to restore it.")
+        return fits.for_use(key, storage.read_arrays(path))
 
     def marginal(self, key: str, characteristic: str, by: str | None = None) -> pl.DataFrame:
         """The centred `effect` on the forecast, in percent, of each `rank` of a characteristic.
@@ -168,7 +199,9 @@ class Study:
         """The test years with a checkpoint, of each model that was begun and has no result."""
         ended = {*self.manifests, *self.failures, *self.outdated}
         years = {
-            key: results.checkpointed_years(self.out, key) for key in MODELS if key not in ended
+            key: results.checkpointed_years(self.out, key)
+            for key in results.keys_in(self.out)
+            if key not in ended
         }
         return {key: found for key, found in years.items() if found}
 
@@ -190,7 +223,7 @@ class Study:
         return Contents(self.evaluation(self.models), Options.saved(self.out))
 
     def _records(self, path_of: Any) -> dict[str, dict[str, Any]]:
-        paths = {key: path_of(self.out, key) for key in MODELS}
+        paths = {key: path_of(self.out, key) for key in results.keys_in(self.out)}
         return {key: storage.read_json(path) for key, path in paths.items() if path.is_file()}
 
     def _on_this_panel(self, records: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:

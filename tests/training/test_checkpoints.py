@@ -5,9 +5,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from filelock import FileLock
 
-from gkx import GkxError, Study
+from gkx import Study, messages
 from gkx.models import Model
 from support import GKX, ROOT, USUAL, arguments_for, fit, shell, snapshot, write_files
 
@@ -87,6 +86,52 @@ def test_changed_test_features_give_new_forecasts_from_the_same_fit(frames, trai
     assert not trained and not after["forecast"].equals(before["forecast"])
 
 
+def until(frames, year):
+    dates = {"characteristics": "DATE", "returns": "date"}
+    return frames | {n: frames[n].filter(pl.col(c) < 10_000 * (year + 1)) for n, c in dates.items()}
+
+
+@pytest.mark.parametrize("design", [{}, {"target": "ranked", "weights": "value"}])
+def test_a_new_year_fits_only_the_new_window(frames, trained, capsys, design):
+    # The year also brings an industry whose name sorts first.
+    late = (pl.col("DATE") > 19890000) & (pl.col("permno") % 7 == 0)
+    sector = pl.when(late).then(pl.lit("a")).otherwise(pl.format("sector {}", "sic2"))
+    frames = frames | {"characteristics": frames["characteristics"].with_columns(sic2=sector)}
+    source, settings = {"source": "table", "timing": "lagged"}, {"models": CHEAP, "design": design}
+    fit(write_files(until(frames, 1988)) | source, **settings)
+    trained.clear()
+    with messages.shown():
+        grown = fit(write_files(frames) | source, **settings)
+    assert trained == [("Mean", 1989), ("PLS", 1989)]
+    printed = capsys.readouterr().out
+    assert "New returns: 1989-01 to 1989-12." in printed and "Revised" not in printed
+    fresh = fit(write_files(frames) | source, **settings, out="fresh")
+    assert grown.forecasts("pls").equals(fresh.forecasts("pls"))
+
+
+def test_revised_history_is_named_and_refits_the_windows_that_it_touches(frames, trained, capsys):
+    settings = {"models": ["pls"], "design": {"training_years": 3}}
+    fit(write_files(frames), **settings)
+    trained.clear()
+    stocks, returns, macro = (frames[name] for name in ("characteristics", "returns", "macro"))
+    revised = {
+        "characteristics": stocks.with_columns(
+            pl.col("bm") * (1 - 2 * (pl.col("DATE") == 19830228))
+        ),
+        "returns": returns.with_columns(pl.col("RET") + 0.01 * (pl.col("date") == 19830331)),
+        "macro": macro.with_columns(pl.col("ntis") + (pl.col("yyyymm") == 198105)),
+    }
+    with messages.shown():
+        fit(write_files(revised), **settings)
+    assert trained == [("PLS", 1988)]  # the window of 1989 begins in 1984
+    assert (
+        "Revised history: macro_ntis, bm, returns, in 1981-06, 1983-02 to 1983-03. "
+        "It reaches the fits for 1988."
+    ) in capsys.readouterr().out
+    listed = pl.read_csv("out/revisions.csv")["month", "revised"].rows()
+    assert listed == [("1981-06", "macro_ntis"), ("1983-02", "bm"), ("1983-03", "returns")]
+
+
 def test_changed_code_refits_the_models_that_use_it(files):
     shutil.copytree(ROOT / "pipeline", "copy/pipeline")
     shutil.copytree(ROOT / "conf", "copy/conf")
@@ -96,18 +141,20 @@ def test_changed_code_refits_the_models_that_use_it(files):
     source = Path("copy/pipeline/gkx/models/components.py")
     source.write_text(source.read_text().replace("regression.target_mean", "1.0"))
     output = shell(*command, PYTHONPATH="copy/pipeline")
-    assert "pls  1988" in output and "mean 1988" not in output
+    assert "Fitting 2 windows" in output and "pls 1988" in output
     assert not Study("out").forecasts("pls").equals(before)
 
 
-def test_damaged_checkpoints_and_lost_results_are_made_again(files, trained):
+@pytest.mark.parametrize("result", ["forecasts/pls.parquet", "fits/pls/1988.npz"])
+def test_truncated_checkpoints_results_and_panels_are_made_again(files, trained, result):
     before = fit(files, models=["pls"]).forecasts("pls")
     (checkpoint,) = Path("out/checkpoints/pls").glob("1989-fit-*")
-    checkpoint.write_bytes(checkpoint.read_bytes()[:300])
-    Path("out/forecasts/pls.parquet").unlink()
+    for path in (checkpoint, Path("out", result), Path("out/panel/ranks.npy")):
+        path.write_bytes(path.read_bytes()[:300])
     trained.clear()
     assert fit(files, models=["pls"]).forecasts("pls").equals(before)
     assert trained == [("PLS", 1989)]
+    assert Study("out").fit("pls", 1988)
 
 
 @pytest.mark.parametrize("change", [{"data.macro_lag": 1}, {"split.validation_years": 3}])
@@ -116,8 +163,3 @@ def test_results_from_other_data_or_years_are_never_mixed_in(files, change):
     study = fit(files, models=["ols"], **change)
     assert (study.models, study.outdated) == (["ols"], CHEAP)
     assert fit(files, models=["pls"]).models == CHEAP
-
-
-def test_a_folder_in_use_is_refused(files):
-    with FileLock("out/.lock"), pytest.raises(GkxError, match="Another gkx"):
-        fit(files, models=CHEAP)

@@ -55,6 +55,7 @@ def test_each_model_has_a_run_with_its_settings_metrics_and_artifacts(study):
         "overview.png",
         "curves.csv",
         "curves.png",
+        "model",
     }
     frame = literal.forecasts(study, "gbrt")
     for weighting in ("vw", "ew"):

@@ -1,9 +1,9 @@
 from gkx.months import month_number, month_text
-from gkx.training.windows import expanding
+from gkx.training.windows import laid_out
 
 
 def test_the_papers_windows_have_these_dates():
-    windows = expanding(month_number(1957, 3), 1987, 2016, validation_years=12)
+    windows = laid_out(month_number(1957, 3), 1987, 2016, validation_years=12)
     dates = [
         [month_text(part[end]) for part in (w.training, w.validation, w.test) for end in (0, -1)]
         for w in windows

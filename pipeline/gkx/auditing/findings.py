@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from gkx import storage
-from gkx.auditing import costs
 from gkx.config import Config
 from gkx.errors import GkxError
 from gkx.inputs.table import Source
@@ -15,7 +14,7 @@ from gkx.months import month_end, month_text
 from gkx.panel.store import TIMING, Panel
 from gkx.panel_stage import require_same_kind
 from gkx.report.options import Options
-from gkx.training import plan
+from gkx.training import costs, plan
 from gkx.training.windows import Window
 
 COUNTS = ("month", "stocks", "with a return")
@@ -54,10 +53,10 @@ class Audit:
             )
         checks, planned = list(facts["checks"]), []
         try:
-            planned = plan.windows(config.split, panel)
+            plan.check_settings(config)
+            planned = plan.windows(config, panel)
             plan.check_characteristics(config, panel.observed)
             plan.check_study(config, panel, planned)
-            plan.check_settings(config)
             require_same_kind(config)
             Options.of(config, factors)
         except GkxError as error:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -103,10 +104,10 @@ def _costs(audit: Audit, folder: Path) -> Iterator[str]:
         return
     seconds, memory, disk = (costs[name].to_numpy() for name in costs.columns[1:])
     lines = [*costs.rows(), ("panel", None, None, audit.panel_gb)]
-    lines.append(("in all", seconds.sum(), memory.max(), disk.sum() + audit.panel_gb))
+    lines.append(("in all", np.nansum(seconds), memory.max(), disk.sum() + audit.panel_gb))
     yield f"{'':<8}{'time':>13}{'memory':>10}{'disk':>10}"
     for name, time, held, stored in lines:
-        cells = (duration(time), f"{held:.1f} GB") if time else ("", "")
+        cells = (duration(time) if time else "unknown", f"{held:.1f} GB") if held else ("", "")
         yield f"{name:<8}{cells[0]:>13}{cells[1]:>10}{stored:>7.2f} GB"
     yield "Expect up to twice or half of each: the data decides when a fit stops."
     if disk.sum() > (free := shutil.disk_usage(folder).free / 1e9):

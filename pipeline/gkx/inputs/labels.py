@@ -1,5 +1,7 @@
 """Ids and codes that may be numbers or text."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from gkx.inputs import cells
@@ -46,6 +48,17 @@ def matched(frame: pl.DataFrame, known: pl.Series) -> pl.DataFrame:
     return frame.with_columns(
         pl.col("id").replace_strict(written, pl.Series(found, dtype=known.dtype))
     )
+
+
+def industry_codes(written: pl.Series, names: Sequence[str]) -> pl.Series:
+    """Each label's place among a panel's `names`, or without any, its number; null if unknown."""
+    tidy = loosely(written)
+    if names:
+        return tidy.replace_strict(
+            list(names), range(len(names)), default=None, return_dtype=pl.Int16
+        )
+    codes = tidy.cast(pl.Int16, strict=False)
+    return codes.set((codes < 0).fill_null(False), None)
 
 
 def loosely(ids: pl.Series) -> pl.Series:

@@ -71,8 +71,9 @@ class Inputs:
         return int(self.settings.return_timing == "next")
 
 
-def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
-    """`sources` are by the name of the setting. Returns come from the main file if it has none."""
+def open_inputs(settings: Files, sources: Mapping[str, Source], *, returns: bool = True) -> Inputs:
+    """`sources` are by the name of the setting. Returns come from the main file if it has none,
+    and are not read at all without `returns`."""
     layout, shift = LAYOUTS[settings.source], _shift(settings.timing, "data.timing")
     mapped = {role: normalised(name) for role, name in settings.columns.items() if name}
     macro, priced = None, None
@@ -115,7 +116,9 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
     if "returns" in sources:
         assert layout.returns
         columns = _with(mapped, layout.returns)
-        holders.append((beside("returns", columns, "return"), columns))
+        holders.append((beside("returns", columns, *["return"] * returns), columns))
+    if not returns:
+        mapped = {r: name for r, name in mapped.items() if r not in ("return", "delisting")}
     roles.check_map(mapped, [table for table, _ in holders])
     inputs = Inputs(settings, stocks, holders[-1][0], signals, macro, priced)
     if not inputs.names:
@@ -125,7 +128,8 @@ def open_inputs(settings: Files, sources: Mapping[str, Source]) -> Inputs:
             + ". Check that data.characteristics is the right file, and check data=, or name its "
             "columns in data.extra_characteristics."
         )
-    roles.include_returns(settings, *holders[-1])
+    if returns:
+        roles.include_returns(settings, *holders[-1])
     roles.include_facts(settings, holders)
     return inputs
 

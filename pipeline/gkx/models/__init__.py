@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from gkx.models import settings
+from gkx.models.own_settings import Named
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Model:
     def module(self) -> str:
         return f"{__name__}.{self.source}"
 
-    def label(self, loss: str) -> str:
+    def label(self, loss: str | None) -> str:
         return f"{self.name}+H" if loss == "huber" else self.name
 
     def train(self, *arguments: Any) -> Any:
@@ -62,6 +63,19 @@ MODELS = {
     "bagging": Model("Bagging", "forest", "train", settings.Bagging, "Mean depth", True),
     "sieve": Model("Sieve", "network", "train_sieve", settings.Sieve, "Hidden units", True),
 }
+
+
+def name_of(key: str) -> str:
+    return MODELS[key].name if key in MODELS else key.upper()
+
+
+def model_of(key: str, chosen: settings.Checked) -> Model:
+    """One of the `MODELS`, or the user's own."""
+    if isinstance(chosen, Named):
+        return Model(chosen.name or name_of(key), "own", "train", type(chosen))
+    return MODELS[key]
+
+
 # The paper's 13 models in its order, and those among them that learn more than a regression.
 LEARNED = ("pls", "pcr", "enet", "glm", "rf", "gbrt", "nn1", "nn2", "nn3", "nn4", "nn5")
 PUBLISHED = ("ols", "ols3", *LEARNED)

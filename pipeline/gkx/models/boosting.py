@@ -28,6 +28,7 @@ class _Series(NamedTuple):
 
 
 def train(settings: Boosting, training: Sample, validation: Sample, context: Context) -> Tuned:
+    settings = replace(settings, trees=context.chosen.get("trees", settings.trees))
     design, data = training.design, TreeData(training, validation, settings.engine, context.device)
     if settings.start == "median":
         start = _quantile(training.target, 0.5, training.weight)
@@ -40,7 +41,7 @@ def train(settings: Boosting, training: Sample, validation: Sample, context: Con
         for n, rate in grid
     )
     series, size, rate = min(tried, key=lambda entry: entry[0].validation_errors.min())
-    count = int(series.validation_errors.argmin()) + 1
+    count = settings.trees if context.chosen else int(series.validation_errors.argmin()) + 1
     fit = TreeFit.of(design, data.edges, series.trees[:count], start)
     if series.means:
         fit = replace(fit, means=np.concatenate(series.means[:count]))

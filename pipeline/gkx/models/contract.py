@@ -5,7 +5,7 @@ the training sample, picks settings on the validation sample, and is never shown
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any, ClassVar
@@ -21,6 +21,8 @@ _KINDS = {
     "splines": ("gkx.models.splines", "SplineFit"),
     "trees": ("gkx.models.trees", "TreeFit"),
     "networks": ("gkx.models.network_stack", "NetworkFit"),
+    "regressor": ("gkx.models.own", "RegressorFit"),
+    "forecaster": ("gkx.models.own", "ForecasterFit"),
 }
 
 
@@ -30,6 +32,9 @@ class Context:
     seed: tuple[int, ...]
     device: str = "cpu"
     horizon: int = 1  # the targets of months less than this far apart overlap
+    # In a refit, the `Tuned.details` to keep. The validation rows are then among the training rows,
+    # and must choose nothing.
+    chosen: Mapping[str, Any] = field(default_factory=dict)
 
     def generator(self, *stream: int) -> np.random.Generator:
         """Random numbers that depend on the seed and `stream` alone."""
@@ -43,6 +48,8 @@ class Fit(ABC):
     kind: ClassVar[str]
     # Whether `squared_error` comes from the moments, so that all rows cost no more than a few.
     scores_from_moments: ClassVar[bool] = False
+    # Whether it holds a pickle of the user's estimator, which runs code when it first predicts.
+    pickled: ClassVar[bool] = False
 
     dummies: np.ndarray
 

@@ -72,7 +72,10 @@ def _tune(
     members = [(*start, *point) for point in grid for start in seeds]
     stack = _Stack(shape, *(shape.tensor(np.array(part)) for part in zip(*members, strict=True)))
     seen, held_out = _Data(training, shape), _Data(validation, shape)
-    parameters, statistics, epochs = _stop_early(stack, settings, seen, held_out, context)
+    if context.chosen:
+        parameters, statistics, epochs = _train_again(stack, settings, seen, context)
+    else:
+        parameters, statistics, epochs = _stop_early(stack, settings, seen, held_out, context)
 
     errors = _errors(shape, parameters, statistics, held_out, ensemble=settings.seeds)
     best = int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
@@ -197,6 +200,16 @@ def _stop_early(
         running = running[patient]
         stack.keep(patient)
     return parameters, statistics, best_epoch
+
+
+def _train_again(
+    stack: _Stack, settings: Descent, training: _Data, context: Context
+) -> tuple[Tensor, Tensor, np.ndarray]:
+    """As `_stop_early`, for the mean number of epochs at which the seeds were best in tuning."""
+    epochs, generator = round(context.chosen["epochs"]), context.generator(BATCH_STREAM)
+    for _ in range(epochs):
+        stack.epoch(training, draw_epoch(training.rows.design, settings, generator))
+    return stack.parameters, stack.statistics, np.full(len(stack.parameters), epochs)
 
 
 def _errors(

@@ -20,7 +20,9 @@ def train(settings: PrunedTree, training: Sample, validation: Sample, context: C
     values, leaves = pruning.candidates()
     scored = tree.leaves_of(data.validation), validation.target, validation.share
     criterion = errors = pruning.squared_errors(values, *scored)
-    if settings.criterion == "cv":
+    if context.chosen:
+        criterion = np.abs(leaves - context.chosen["leaves"])
+    elif settings.criterion == "cv":
         criterion = np.zeros(len(values))
         for months in folds.blocks(design, settings.folds, context.horizon):
             fitted, held_out = (np.repeat(part, design.sizes) for part in months)

@@ -1,8 +1,9 @@
 """What can be set for each family of models. The defaults are in conf/model/."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from math import inf
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -17,6 +18,12 @@ class Checked:
     """Settings that refuse unknown names, and check their values on creation."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid"}
+
+    def narrowed(self, chosen: Mapping[str, Any]) -> Self:
+        """With each grid cut down to its chosen value."""
+        grids = (f.name for f in fields(self) if isinstance(getattr(self, f.name), tuple))
+        cut = {name: (chosen[name],) for name in grids if name in chosen}
+        return replace(self, **cut) if cut else self
 
     def require(self, name: str, low: float, high: float = inf, *, above: bool = False) -> None:
         """Refuse an empty grid, or a value outside [low, high]; (low, high] if `above`."""

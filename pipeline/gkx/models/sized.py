@@ -48,7 +48,9 @@ def _tune(
     design, criterion = training.design, settings.criterion
     path = find(training.gram, design.n_rows)
     values = errors = path.errors(validation.gram)
-    if criterion == "cv":
+    if context.chosen:
+        criterion, values = "validation", np.abs(np.arange(len(errors)) - context.chosen[measure])
+    elif criterion == "cv":
         grams = _grams(training, settings.folds, context.horizon)
         values = paths.cross_validated(find, grams, len(errors))
     elif criterion != "validation":

@@ -59,7 +59,7 @@ class MonteCarlo(Fitting):
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> MonteCarlo:
     given = [*(override.partition("=")[0] for override in overrides), *(values or {})]
     for name in given:
-        if name.split(".")[0] in ("experiment", "data", "split", "horizon", "report"):
+        if name.split(".")[0] in ("experiment", "data", "split", "design", "horizon", "report"):
             raise GkxError(
                 f"{name} is a study's setting. montecarlo simulates the paper's designs, and takes "
                 "repetitions=, models=, model.KEY.SETTING=, seed= and out=."

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from importlib import import_module
 
@@ -18,6 +19,7 @@ from gkx.monte_carlo.tasks import FEATURES, ORACLE, Method, Task
 from gkx.report.formats import latex, text
 from gkx.training import executor, plan, results
 from gkx.training.progress import Progress
+from gkx.training.work import Failure
 
 SCHEMA = {
     **dict.fromkeys(("method", "model", "dgp"), pl.String),
@@ -27,6 +29,7 @@ SCHEMA = {
 SECONDS_BETWEEN_LINES = 15
 # Fewer fits than this are done before a pool of processes would have started.
 POOL_FROM = 200
+WORKER_GB = 0.7
 
 log = logging.getLogger("gkx")
 
@@ -34,7 +37,7 @@ log = logging.getLogger("gkx")
 def run(config: MonteCarlo) -> dict[str, pl.DataFrame]:
     """The tables by name. Methods that finish are reported and logged even if another fails."""
     fingerprints.require_unchanged_code()
-    plan.check_device(config)
+    plan.check_executor(config)
     plan.check_models(config, Case("a", NARROW).characteristics)
     out, methods = config.folder, config.methods()
     # Repetition by repetition, so that an interrupted run already serves a smaller count.
@@ -61,29 +64,33 @@ def run(config: MonteCarlo) -> dict[str, pl.DataFrame]:
 
 
 def _fit(config: MonteCarlo, methods: Sequence[Method], tasks: Sequence[Task]) -> dict[str, str]:
-    waiting = [task for task in tasks if not task.path.exists()]
+    waiting = [task for task in tasks if not storage.is_intact(task.path)]
     log.info("%d fits to make; %d are checkpointed.", len(waiting), len(tasks) - len(waiting))
     for key in {task.method.model for task in waiting if task.method.model}:
         import_module(MODELS[key].module)  # now, while the code is still what was hashed
+    # Within a repetition the longest go first: networks and trees, and the wider designs.
+    slow = {key for key, model in MODELS.items() if model.uses_gpu}
+    waiting.sort(key=lambda t: (t.repetition, t.method.model not in slow, -t.case.pc))
     # A repetition is too small to keep several cores busy, so each core gets its own.
-    alone = len(waiting) < POOL_FROM or any(method.device != "cpu" for method in methods)
-    workers = config.executor.workers or (1 if alone else pl.thread_pool_size())
-    progress, failures, shown = Progress(waiting, workers), {}, time.monotonic()
+    brief = len(waiting) < POOL_FROM
+    allocation = executor.allocate(config, waiting, threads=1, gb=(WORKER_GB,) * 2, brief=brief)
+    progress, failures, shown = Progress(waiting, allocation.workers), {}, time.monotonic()
     for key in {task.key for task in tasks}:
         results.failure_path(config.folder, key).unlink(missing_ok=True)
-    for task, outcome, seconds in executor.completed(waiting, workers):
-        if isinstance(outcome, executor.Failure):
-            failures[task.key] = (
-                f"{task.key} failed in repetition {task.repetition}: {outcome.reason}"
-            )
-            path = results.failure_path(config.folder, task.key)
-            outcome.record(path, failures[task.key], task.method.facts)
-            progress.abandon(task.key)
-            continue
-        progress.finish(task, seconds)
-        if time.monotonic() > shown + SECONDS_BETWEEN_LINES:
-            log.info("%s %s", progress.position(), progress.remaining())
-            shown = time.monotonic()
+    with closing(executor.completed(config, waiting, allocation)) as ended:
+        for task, outcome, seconds in ended:
+            if isinstance(outcome, Failure):
+                failures[task.key] = (
+                    f"{task.key} failed in repetition {task.repetition}: {outcome.reason}"
+                )
+                path = results.failure_path(config.folder, task.key)
+                outcome.record(path, failures[task.key], task.method.facts)
+                progress.abandon(task.key)
+                continue
+            progress.finish(task, seconds)
+            if time.monotonic() > shown + SECONDS_BETWEEN_LINES:
+                log.info("%s %s", progress.position(), progress.remaining())
+                shown = time.monotonic()
     return failures
 
 

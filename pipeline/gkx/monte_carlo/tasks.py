@@ -62,6 +62,10 @@ class Task:
     def rows(self) -> int:
         return draws.STOCKS * draws.PART_MONTHS
 
+    @property
+    def device(self) -> str:
+        return self.method.device
+
     @cached_property
     def path(self) -> Path:
         held = fingerprints.of_values(self.method.label, self.method.facts, self.seed)

@@ -49,7 +49,11 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     frames = {table: _matched(frame, table, own, main, trail) for table, frame in frames.items()}
     frames[main] = own
     percent, excess = inputs.percent, bool(settings.excess)
-    returns = crsp.returns(inputs.returns, frames[inputs.returns], percent=percent, excess=excess)
+    returns = own.clear().select(*KEYS, total=pl.lit(None, pl.Float64))
+    if labelled := "return" in inputs.returns.columns:
+        returns = crsp.returns(
+            inputs.returns, frames[inputs.returns], percent=percent, excess=excess
+        )
     returns = returns.with_columns(pl.col("month") + inputs.return_shift)
 
     for step, count in (inputs.priced.steps if inputs.priced else {ALL: len(own)}).items():
@@ -62,7 +66,12 @@ def assemble(inputs: Inputs, period: range, folder: Path, trail: Trail) -> Assem
     in_period, rows = len(rows), distinct(rows, stocks.scratch, shift, main.name).drop("row")
     trail.count(main.name, "exact repeats", len(rows) - in_period)
     rows = rows.join(returns, KEYS, "left")
-    if not rows["total"].count():
+    if rows.is_empty() and not labelled:
+        raise GkxError(
+            f"{main.name} ({_extent(own)}) has no row that forecasts {month_text(period.start)} or "
+            "a later month. The fits have seen the returns before their test years."
+        )
+    if labelled and not rows["total"].count():
         raise GkxError(
             f"No stock-month in the study's period is in both {main.name} ({_extent(own)}) and "
             f"{inputs.returns.name} ({_extent(returns)}). Check that they cover the same stocks, "
@@ -150,7 +159,11 @@ def _with_industries(
         )
     numbers, names = tidy.cast(pl.Int16, strict=False), []
     if numbers.has_nulls() or (numbers < 0).any():
-        numbers, names = tidy.rank("dense") - 1, tidy.unique().sort().to_list()
+        # By first appearance, so that an industry that a later year brings renumbers none.
+        firsts = rows.group_by("industry").agg(pl.min("month")).drop_nulls()
+        firsts = firsts.with_columns(labels.loosely(firsts["industry"])).sort("month", "industry")
+        names = firsts["industry"].unique(maintain_order=True).to_list()
+        numbers = labels.industry_codes(written, names)
     coded = code.replace_strict(written, numbers, default=None, return_dtype=pl.Int16)
     return rows.with_columns(coded), names
 

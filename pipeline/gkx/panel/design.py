@@ -1,6 +1,6 @@
 """The factored design: (1, macro) ⊗ characteristics and industry dummies, never multiplied out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -131,10 +131,16 @@ class Design:
 
     def dense(self) -> np.ndarray:
         """The (rows, features) matrix in float64. Meant for one of `blocks`, not for a panel."""
-        matrix = np.zeros((self.n_rows, self.n_features))
-        for macro, (rows, ranks) in zip(self.macro, self.months(), strict=True):
-            matrix[rows, : self.n_products] = np.kron(macro, ranks) * self.mask.ravel()
-        matrix[:, self.n_products :] = self.dummy[:, None] == np.arange(len(self.dummies))
+        return self.columns(np.arange(self.n_features))
+
+    def columns(self, features: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Some columns of that matrix. Feature j < P is the rank of characteristic j."""
+        wanted = np.arange(self.n_features)[np.asarray(features, dtype=int)]
+        dummy = wanted - self.n_products  # negative for a product
+        terms, ranks = np.divmod(np.where(dummy < 0, wanted, 0), self.mask.shape[1])
+        factors = np.ascontiguousarray(self.macro[:, terms] * self.mask[terms, ranks])
+        matrix = np.empty((self.n_rows, len(wanted)))
+        _fill(self.ranks, self.starts, self.offsets, factors, ranks, self.dummy, dummy, matrix)
         return matrix
 
     def fold(self, coefficients: np.ndarray) -> np.ndarray:
@@ -161,6 +167,27 @@ class Design:
     def dummy_sums(self, values: np.ndarray) -> np.ndarray:
         """The sum of the values within each dummy's industry, as (D,)."""
         return np.bincount(self.dummy, values, len(self.dummies) + 1)[:-1]
+
+
+@njit(cache=True)  # one thread, since the caller's own library will want the cores next
+def _fill(
+    ranks: np.ndarray,
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    factors: np.ndarray,
+    columns: np.ndarray,
+    industry: np.ndarray,
+    dummies: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for t in range(len(starts)):
+        for i in range(offsets[t], offsets[t + 1]):
+            row = ranks[starts[t] + i - offsets[t]]
+            for f in range(len(columns)):
+                if dummies[f] < 0:
+                    out[i, f] = factors[t, f] * row[columns[f]]
+                else:
+                    out[i, f] = industry[i] == dummies[f]
 
 
 # Kernels keep one result per month, so the number of threads never changes a sum.

@@ -49,6 +49,9 @@ class MonthlyMoments:
         cross, by_industry = (np.stack(part) for part in zip(*months, strict=True))
         return cls(cross, by_industry, design.dummies)
 
+    def between(self, months: slice) -> "MonthlyMoments":
+        return MonthlyMoments(self.cross[months], self.by_industry[months], self.codes)
+
     def gram(self, design: Design, months: np.ndarray | bool = True) -> np.ndarray:
         """The mean of aaᵀ, where a = (features, 1, target), over the rows of the `months` that
         booleans mark.

@@ -23,7 +23,7 @@ def varying(gram: np.ndarray) -> np.ndarray:
 class Sample:
     """A design with a finite target, and optionally a positive weight, for every row.
 
-    `stored` holds the unweighted monthly moments of these rows, if they are already known.
+    `stored` holds the monthly moments of these rows, targets and weights, if they are known.
     """
 
     design: Design
@@ -40,7 +40,7 @@ class Sample:
 
     @cached_property
     def moments(self) -> MonthlyMoments:
-        if self.stored is not None and self.weight is None:
+        if self.stored is not None:
             return self.stored
         return MonthlyMoments.of(self.design, self.target, self.share)
 

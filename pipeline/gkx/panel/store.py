@@ -45,6 +45,12 @@ class Panel:
         self.months = storage.read_frame(folder / "months.parquet")
         self._offsets = _offsets(self.months["rows"].to_numpy())
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Panel) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
     def __getstate__(self) -> dict[str, Any]:
         """Without the rows, which another process reads from the files."""
         return {name: value for name, value in vars(self).items() if name not in ("rows", "ranks")}
@@ -53,6 +59,11 @@ class Panel:
     def observed(self) -> list[str]:
         """The characteristics that have at least one value."""
         return [name for name in self.characteristics if name not in self.description["empty"]]
+
+    @cached_property
+    def last_labelled(self) -> int:
+        """The last month with a return."""
+        return self.months.filter(pl.col("labelled") > 0)["month"][-1]
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -81,7 +92,7 @@ class Panel:
 
     def between(self, months: range) -> pl.DataFrame:
         """The rows of `self.months` in a range of month numbers."""
-        return self.months[self._span(months)]
+        return self.months[self.span(months)]
 
     def rows_between(self, months: range) -> pl.DataFrame:
         """The rows of `self.rows` that `design(months)` holds, in its order."""
@@ -101,7 +112,7 @@ class Panel:
 
     def sample(self, months: range, dummies: np.ndarray | None = None) -> Sample:
         """The rows with a return. By default each industry among them has a dummy."""
-        rows, span = self.rows_between(months).drop_nulls("target"), self._span(months)
+        rows, span = self.rows_between(months).drop_nulls("target"), self.span(months)
         codes = np.array(self.description["industries"], dtype=np.int16)
         moments = MonthlyMoments(self._mapped("cross")[span], self._mapped("industry")[span], codes)
         design = self._design(months, "labelled", rows, dummies)
@@ -116,7 +127,7 @@ class Panel:
         macro = self.macro_terms(months)
         return Design(
             self.ranks,
-            starts=self._offsets[self._span(months)],
+            starts=self._offsets[self.span(months)],
             offsets=_offsets(chosen[count].to_numpy()),
             macro=macro,
             industry=rows["industry"].fill_null(NO_INDUSTRY).to_numpy(),
@@ -124,11 +135,12 @@ class Panel:
             mask=np.ones((macro.shape[1], len(self.characteristics)), dtype=bool),
         )
 
-    def _span(self, months: range) -> slice:
+    def span(self, months: range) -> slice:
+        """Where these months lie in `self.months`."""
         return slice(*np.searchsorted(self.months["month"], [months.start, months.stop]).tolist())
 
     def _row_span(self, months: range) -> slice:
-        span = self._span(months)
+        span = self.span(months)
         return slice(int(self._offsets[span.start]), int(self._offsets[span.stop]))
 
     def _mapped(self, name: str) -> np.ndarray:
@@ -152,7 +164,7 @@ def summary(facts: Mapping[str, Any]) -> str:
 
 def is_whole(folder: Path) -> bool:
     names = ["months.parquet", "rows.parquet", *(f"{name}.npy" for name in ARRAYS)]
-    return all((folder / name).is_file() for name in names)
+    return all(storage.is_intact(folder / name) for name in names)
 
 
 def _offsets(sizes: np.ndarray) -> np.ndarray:

@@ -81,14 +81,15 @@ class Contents:
         entry = self.entries[name]
         try:
             evaluation = self._source(entry.study)
-            exhibit = _beside_published(entry, entry.build(evaluation, self.options))
+            exhibit = entry.build(evaluation, self.options)
+            exhibit = _beside_published(entry, exhibit, evaluation.study.target == "excess")
         except Unsupported as reason:
             return str(reason)
         exhibit = replace(
             exhibit, gaps=[*exhibit.gaps, *self._differences(entry.study, evaluation)]
         )
         note = " ".join([exhibit.note, *exhibit.gaps, self._provenance(evaluation)])
-        marks, stamp = evaluation.study.panel.marks, notes.stamp(evaluation)
+        marks, stamp = evaluation.study.marks, notes.stamp(evaluation)
         return replace(exhibit, name=name, title=entry.title, note=note, marks=marks, stamp=stamp)
 
     def _differences(self, role: str, second: Evaluation) -> Iterator[str]:
@@ -97,7 +98,7 @@ class Contents:
         if absent := [key for key in own.windows if key in PUBLISHED and key not in second.windows]:
             yield f"The {role} study lacks {', '.join(absent)}: add them to its models."
         if _data(own) != _data(second):
-            yield f"The {role} study has other data or years: run it on the same files and split."
+            yield f"The {role} study has other data, years or design: give it the same settings."
 
     def _evaluation(self, role: str) -> Evaluation:
         own = self.evaluation
@@ -119,7 +120,12 @@ def _data(evaluation: Evaluation) -> list[object]:
     names = set(facts["characteristics"]) - set(placebo.names(facts["placebos"]))
     # Annual returns end up to a year earlier. A different last_test_year shows in the rows.
     split = evaluation.split | {"last_test_year": None}
-    return [split, names, *(facts[name] for name in ("marks", "rows", "stocks"))]
+    return [
+        split,
+        evaluation.study.design,
+        names,
+        *(facts[name] for name in ("marks", "rows", "stocks")),
+    ]
 
 
 def drawn(exhibit: Exhibit) -> Figure:
@@ -128,8 +134,8 @@ def drawn(exhibit: Exhibit) -> Figure:
         return exhibit.draw(exhibit)
 
 
-def _beside_published(entry: Entry, exhibit: Exhibit) -> Exhibit:
-    """With the paper's numbers for its cells, and the paper's columns before any others."""
+def _beside_published(entry: Entry, exhibit: Exhibit, comparable: bool) -> Exhibit:
+    """With the paper's numbers if they are `comparable`, and its columns before any others."""
     if not published.has(entry.name):
         return replace(exhibit, published_below=False)
     paper, keys = published.table(entry.name), exhibit.frame.columns[: exhibit.keys]
@@ -137,6 +143,8 @@ def _beside_published(entry: Entry, exhibit: Exhibit) -> Exhibit:
     further = [name for name in exhibit.columns if name not in shared]
     # A triangle of pairs keeps its order.
     frame = exhibit.frame if "row_model" in keys else exhibit.frame.select(*keys, *shared, *further)
+    if not comparable:
+        return replace(exhibit, frame=frame, published_below=False)
     paper = paper.cast({key: frame.schema[key] for key in keys})
     beside = frame.select(keys).join(paper, keys, "left", maintain_order="left")
     beside = beside.with_columns(pl.lit(None).alias(name) for name in further).select(frame.columns)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkx.models import MODELS, PUBLISHED
+from gkx.models import MODELS, PUBLISHED, name_of
 from gkx.months import month_text
 from gkx.report.evaluation import MEAN, Evaluation
 
@@ -45,10 +45,10 @@ def of_models(evaluation: Evaluation) -> Iterator[str]:
         outcome = "its earlier results are shown" if key in shown else "it is left out"
         yield f"The latest fit of {failure['label']} failed; {outcome}."
     if study.outdated:
-        yield f"Left out, fitted on other data or years: {', '.join(study.outdated)}."
+        yield f"Left out, fitted on other data, years or design: {', '.join(study.outdated)}."
     for key, years in study.unfinished.items():
-        count = len(set(years) & set(evaluation.years))
-        yield f"{MODELS[key].name} is unfinished, at {count} of {len(evaluation.years)} windows."
+        count = len(set(years) & set(evaluation.refits))
+        yield f"{name_of(key)} is unfinished, at {count} of {len(evaluation.refits)} windows."
     if absent := [MODELS[key].name for key in PUBLISHED if key not in shown]:
         yield f"Of the paper's 13 models, these are not shown: {', '.join(absent)}."
 
@@ -89,8 +89,11 @@ def _edges(evaluation: Evaluation) -> Iterator[str]:
 
 def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple[str, float]]:
     settings = settings | {"size": settings.get("max_size")}
+    for name, grid in settings.get("grid", {}).items():
+        if set(map(type, grid)) <= {int, float}:
+            settings[f"grid_{name}"] = grid
     for name in (name for name in settings if settings[name] and name in windows.columns):
-        grid, chosen = settings[name], windows[name]
+        grid, chosen, shown = settings[name], windows[name], name.removeprefix("grid_")
         if name in ("trees", "epochs", "steps", "size"):
             # These are limits. Early stopping needs `patience` epochs to show.
             yield (
@@ -101,7 +104,7 @@ def _at_edges(settings: dict[str, Any], windows: pl.DataFrame) -> Iterator[tuple
             for end, value in (("bottom", min(grid)), ("top", max(grid))):
                 if value not in _LIMITS.get(name, ()):
                     yield (
-                        f"{name}={value:g}, the {end} of a grid of {len(grid)}",
+                        f"{shown}={value:g}, the {end} of a grid of {len(grid)}",
                         (chosen == value).sum(),
                     )
 

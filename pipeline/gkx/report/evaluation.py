@@ -32,13 +32,16 @@ class Evaluation:
         model's windows hold that mean, so it is there even if it was not fitted.
     learned : the keys that the meta-strategies draw on; empty if there are not two
     series : the labels of the forecasts: the meta-strategies, then `labels`
+    own : the keys of the user's models, without imported forecasts
+    refits : the test years in which a new fit begins
     models : the positions of `labels` among them
     """
 
     def __init__(self, study: "Study", keys: Sequence[str]) -> None:
         self.study, self.horizon = study, study.panel.horizon
         self.windows = {key: study.windows(key) for key in keys}
-        ordered = sorted(set(keys) - {"mean"}, key=[*PUBLISHED, *MODELS].index)
+        ordered = sorted(set(keys) - {"mean"}, key=[*PUBLISHED, *MODELS, *study.models].index)
+        self.own = [key for key in ordered if key not in MODELS and key in study.fitted]
         own = {key: study.manifests[key]["label"] for key in ordered}
         # Two keys, such as lasso and lasso_huber, may have been given the same loss.
         shared = {label for label, count in Counter(own.values()).items() if count > 1}
@@ -50,8 +53,9 @@ class Evaluation:
         self.learned = learned if len(learned) > 1 else []
         self.series = [AVERAGE, SELECTED] * bool(self.learned) + list(self.labels.values())
         self.models = slice(len(self.series) - len(self.labels), None)
-        self.years: list[int] = self.windows[keys[0]]["test_year"].to_list()
         self.split = study.manifests[keys[0]]["split"]
+        self.years = list(range(self.split["first_test_year"], self.split["last_test_year"] + 1))
+        self.refits: list[int] = self.windows[keys[0]]["test_year"].to_list()
         self.test = range(month_number(self.years[0], 1), month_number(self.years[-1] + 1, 1))
         # By group of `size_groups`, or "all".
         self.scores, self.deciles = cache(self._scores), cache(self._deciles)
@@ -63,14 +67,16 @@ class Evaluation:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """The rows of `forecasts`, with `nyse`: false throughout without exchange codes."""
-        first = self.saved(next(iter(self.windows))).select("id", "month", "realized", "market_cap")
+        first = self.saved(next(iter(self.windows))).select(
+            "id", "month", "realized", "market_cap", "^target$"
+        )
         listed = self._panel_rows(self.test).select("id", "month", "nyse")
         return first.join(listed, ["id", "month"], "left", maintain_order="left")
 
     @cached_property
     def forecasts(self) -> Forecasts:
         values = np.empty((len(self.series), len(self.rows)))
-        year = self.rows["month"].to_numpy() // 12 - self.years[0]
+        year = np.searchsorted(self.refits, self.rows["month"].to_numpy() // 12, "right") - 1
         values[-1] = next(iter(self.windows.values()))["training_mean"].to_numpy()[year]
         for key in self.windows:
             saved = self.saved(key)
@@ -87,9 +93,16 @@ class Evaluation:
             values[1] = values[chosen[year], np.arange(len(year))]
         return Forecasts(self.rows, values)
 
+    def scored(self, values: np.ndarray, keep: np.ndarray | None = None) -> Scores:
+        """Of (series, rows) forecasts, against what the models were asked to forecast."""
+        rows = self.rows
+        if self.study.target != "excess":
+            rows = rows.with_columns(realized="target")
+        return Scores.of(Forecasts(rows, values).months(keep), len(values))
+
     @cached_property
     def selected(self) -> list[str]:
-        """For each test year, the learned model with the best validation R²."""
+        """For each refit, the learned model with the best validation R²."""
         scores = [self.windows[key]["validation_r2"] for key in self.learned]
         return [self.learned[best] for best in np.argmax(scores, axis=0)]
 
@@ -183,7 +196,7 @@ class Evaluation:
         return self.rows.select(size_groups()[group]).to_series().to_numpy()
 
     def _scores(self, group: str) -> Scores:
-        return Scores.of(self.forecasts.months(self._members(group)), len(self.series))
+        return self.scored(self.forecasts.values, self._members(group))
 
     def _deciles(self, group: str) -> dict[str, deciles.Deciles]:
         return deciles.sort(self.forecasts.months(self._members(group)), len(self.series))

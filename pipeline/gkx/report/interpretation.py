@@ -10,6 +10,7 @@ from gkx import storage
 from gkx.analysis import dependence, importance
 from gkx.errors import GkxError
 from gkx.models import bins, trees
+from gkx.models.scaled import ScaledFit
 from gkx.report.effects import known, training_months
 from gkx.training import results
 
@@ -23,7 +24,8 @@ POINTS = {1: 41, 2: 15}
 
 def curves(study: "Study", key: str, test_year: int | None) -> pl.DataFrame:
     parts = []
-    for year in study.test_years(key, test_year):
+    years = study.test_years(key, test_year)
+    for year in years if key in study.fitted else ():
         description = storage.read_description(results.fit_path(study.out, key, year))
         if columns := description.get("curves"):
             part = pl.DataFrame(columns, dict.fromkeys(columns, pl.Float64))
@@ -36,6 +38,7 @@ def curves(study: "Study", key: str, test_year: int | None) -> pl.DataFrame:
 def tree(study: "Study", test_year: int | None) -> pl.DataFrame:
     panel = study.panel
     fit = study.fit("tree", study.test_years("tree", test_year)[-1])
+    fit = fit.fit if isinstance(fit, ScaledFit) else fit
     assert isinstance(fit, trees.TreeFit)
     products = importance.variables(panel.characteristics, panel.macro)["product"]
     names = [*products, *(f"industry {code}" for code in fit.dummies)]

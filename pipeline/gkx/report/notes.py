@@ -1,8 +1,11 @@
 """What every note says: the data, the period, the grids, and the departures from the paper."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
-from gkx import marks, published
+from gkx import choices, marks, published
+from gkx.models import MODELS
 from gkx.report import doubts
 from gkx.report.evaluation import Evaluation
 
@@ -21,7 +24,7 @@ def provenance(evaluation: Evaluation) -> str:
     facts, split = study.panel.description, evaluation.split
     sources = "" if study.simulated else ", ".join(facts.get("sources", ()))
     sentences = [
-        *marks.sentences(study.panel.marks),
+        *marks.sentences(study.marks),
         f"Data: {sources}{'; ' * bool(sources)}{_characteristics(evaluation)}; training from "
         f"{split['start']}, {split['validation_years']} validation years, test years "
         f"{split['first_test_year']} to {split['last_test_year']}.",
@@ -32,7 +35,9 @@ def provenance(evaluation: Evaluation) -> str:
         f"Macro predictors are delayed by {facts['macro_lag']} more months."
         * bool(facts["macro_lag"]),
         *facts["remarks"],
+        choices.sentence(study.design),
         *_grids(evaluation),
+        *_users_models(evaluation),
         _fitting(evaluation),
         *doubts.of_models(evaluation),
         *doubts.of_fits(evaluation),
@@ -44,10 +49,12 @@ def stamp(evaluation: Evaluation) -> str:
     """What a figure must say even without its note; nothing for the paper's grids on real data."""
     manifests = evaluation.study.manifests
     experiments = sorted({manifests[key]["experiment"] for key in evaluation.windows} - {"paper"})
-    parts = marks.labels(evaluation.study.panel.marks)
+    parts = marks.labels(evaluation.study.marks)
     parts += [f"experiment={name}" for name in experiments]
     changed = any(manifests[key]["overridden"] for key in evaluation.windows)
-    return ", ".join(parts + ["settings changed"] * changed)
+    return ", ".join(
+        parts + ["settings changed"] * changed + ["design changed"] * bool(evaluation.study.design)
+    )
 
 
 def breakpoints(evaluation: Evaluation) -> str:
@@ -79,7 +86,8 @@ def _grids(evaluation: Evaluation) -> list[str]:
             changed[", ".join(changes)].append(manifest["label"])
     grids = "; ".join(
         f"experiment={name}"
-        + " (smaller than the paper's)" * (name != "paper")
+        + " (smaller than the paper's)" * (name in ("quick", "demo"))
+        + " (the user's own)" * (name not in ("paper", "quick", "demo"))
         + f" for {', '.join(labels)}" * (len(experiments) > 1)
         for name, labels in experiments.items()
     )
@@ -92,13 +100,32 @@ def _grids(evaluation: Evaluation) -> list[str]:
     ]
 
 
+def _users_models(evaluation: Evaluation) -> Iterator[str]:
+    for key in (key for key in evaluation.windows if key not in MODELS):
+        label, settings = evaluation.labels[key], evaluation.study.manifests[key]["settings"]
+        if key in evaluation.own:
+            limits = {
+                name: settings[name] for name in ("rows", "characteristics") if settings[name]
+            }
+            limits |= {name: False for name in ("interactions", "dummies") if not settings[name]}
+            given = (settings["parameters"] | settings["grid"] | limits).items()
+            listed = "".join(f", {name}={_setting(value)}" for name, value in given)
+            yield f"{label} is {settings['estimator'].rpartition('.')[2]}{listed}."
+        else:
+            filled = evaluation.windows[key]["filled_rows"].sum()
+            yield (
+                f"{label} was made elsewhere ({Path(settings['forecasts']).name}), and not checked "
+                "for look-ahead."
+            ) + f" {filled:,} rows without a forecast have the training mean." * bool(filled)
+
+
 def _setting(value: object) -> str:
     return f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
 def _fitting(evaluation: Evaluation) -> str:
     manifests = evaluation.study.manifests
-    used = {key.rstrip("0123456789") for key in evaluation.windows}
-    used |= {manifests[key]["settings"]["loss"] for key in evaluation.windows}
-    choices = [choice for choice, models in _FITTING.items() if used & set(models)]
-    return f"Departures in fitting: {'; '.join(choices)}." if choices else ""
+    used = {key.rstrip("0123456789") for key in evaluation.windows if key in MODELS}
+    used |= {manifests[key]["settings"].get("loss") for key in evaluation.windows}
+    found = [choice for choice, models in _FITTING.items() if used & set(models)]
+    return f"Departures in fitting: {'; '.join(found)}." if found else ""

@@ -58,7 +58,11 @@ def _write_metrics(evaluation: Evaluation) -> None:
     study, names = evaluation.study, list(evaluation.metrics)
     values = np.transpose(list(evaluation.metrics.values()))[evaluation.models]
     frame = frame_of({"model": [*evaluation.labels.values()]}, names, values)
-    by_key = dict(zip(evaluation.labels, frame.select(names).to_dicts(), strict=True))
-    facts = {"simulated": False} | dict.fromkeys(study.panel.marks, True)
+    by_key = dict(
+        zip(
+            evaluation.labels, frame.select(names).rename(study.metric_name).to_dicts(), strict=True
+        )
+    )
+    facts = {"simulated": False} | dict.fromkeys(study.marks, True)
     storage.write_json(study.out / "metrics.json", {**facts, **by_key})
-    storage.write_text(study.out / "metrics.csv", text.csv(frame, marks=study.panel.marks))
+    storage.write_text(study.out / "metrics.csv", text.csv(frame, marks=study.marks))

@@ -1,63 +1,66 @@
-"""Where tasks run: in this process, or in several that share the machine's cores."""
+"""Running tasks in their order: in this process, or one at a time on each worker of a pool."""
 
 import logging
-import os
-import time
-import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from tempfile import NamedTemporaryFile
+from typing import Any, TypeVar
 
-from gkx import storage
+from gkx import fingerprints, machine
+from gkx.config import Fitting
 from gkx.errors import GkxError
+from gkx.training.pool import Allocation, Lost, Pool, Worker
+from gkx.training.work import Failure, Origin, Work, attempt
+
+W = TypeVar("W", bound=Work)
+# A task that loses its worker this often is taken to be the cause.
+ATTEMPTS = 3
+POLL_SECONDS = 1.0
 
 log = logging.getLogger("gkx")
 
 
-class Work(Protocol):
-    """An independent task, which leaves its result in checkpoints."""
-
-    @property
-    def key(self) -> str:
-        """The model. Its first failure cancels its other tasks."""
-
-    @property
-    def rows(self) -> int:
-        """A measure of its cost, beside other tasks of the model."""
-
-    def complete(self) -> Any:
-        """Do the work, and give something small to report."""
-
-
-W = TypeVar("W", bound=Work)
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-    traceback: str
-
-    def record(self, path: Path, message: str, facts: Mapping[str, Any]) -> None:
-        log.error(message)
-        details = {"error": message, "traceback": self.traceback, "time": time.time()}
-        storage.write_json(path, {**facts, **details})
+def allocate(
+    config: Fitting, tasks: Sequence[Work], *, threads: int, gb: tuple[float, float], brief: bool
+) -> Allocation:
+    """By default this machine gets as many workers of so many `threads` as its cores and memory
+    hold, and one for each GPU. `gb` is what the first and each further worker needs. `brief` work
+    would be done before the processes had started."""
+    settings, cores = config.executor, machine.cores()
+    if settings.address:
+        return Allocation(settings.workers or 1, settings.threads or threads, ())
+    gpus = machine.gpus() if any(task.device == "cuda" for task in tasks) else []
+    room = 1 + (machine.free_memory() / 1e9 - gb[0]) // gb[1]
+    usual = min(max(cores // (settings.threads or threads), len(gpus)), int(room))
+    if brief and settings.name == "local":
+        usual = 1
+    workers = max(1, min(settings.workers or usual, len(tasks)))
+    return Allocation(workers, settings.threads or max(1, cores // workers), gpus[:workers])
 
 
-def completed(tasks: Sequence[W], workers: int) -> Iterator[tuple[W, Any, float]]:
-    """Each task as it ends, with what it gave or its `Failure`, and its seconds."""
+def is_serial(config: Fitting, allocation: Allocation) -> bool:
+    settings = config.executor
+    return settings.name == "local" and allocation.workers == 1 and not settings.threads
+
+
+def completed(
+    config: Fitting, tasks: Sequence[W], allocation: Allocation
+) -> Generator[tuple[W, Any, float], None, None]:
+    """Each task as it ends, with what it gave or its `Failure`, and its seconds. Close the
+    iterator, so that the workers stop at once if the caller does."""
     failed: set[str] = set()
-    wanted = ((n, task) for n, task in enumerate(tasks) if task.key not in failed)
-    if min(workers, len(tasks)) > 1:
-        ended = _in_processes(wanted, workers)
-    else:
-        ended = (_attempt(*numbered) for numbered in wanted)
-    for n, outcome, seconds in ended:
-        if tasks[n].key not in failed:
-            if isinstance(outcome, Failure):
-                failed.add(tasks[n].key)
-            yield tasks[n], outcome, seconds
+    if not tasks or is_serial(config, allocation):
+        ended = ((task, *attempt(task)) for task in tasks if task.key not in failed)
+        yield from _until_failed(ended, failed)
+        return
+    with (
+        NamedTemporaryFile(dir=config.folder, prefix=".run-") as token,
+        _pool(config, allocation) as pool,
+    ):
+        origin = Origin(Path.cwd(), Path(token.name).absolute(), fingerprints.of_installation())
+        yield from _until_failed(_spread(pool, origin, list(tasks), failed), failed)
 
 
 def raise_for(failures: Mapping[str, str], out: Path) -> None:
@@ -69,32 +72,68 @@ def raise_for(failures: Mapping[str, str], out: Path) -> None:
         )
 
 
-def _in_processes(
-    tasks: Iterator[tuple[int, Work]], workers: int
-) -> Iterator[tuple[int, Any, float]]:
-    """joblib divides the cores' threads among its workers, and needs no guard in a script."""
-    from joblib import Parallel, delayed
-
-    pool = Parallel(workers, backend="loky", return_as="generator_unordered", batch_size=1)
-    try:
-        yield from pool(delayed(_attempt_in)(Path.cwd(), *numbered) for numbered in tasks)
-    except BrokenExecutor as error:
-        raise GkxError(
-            "A worker was killed, most often for want of memory. The same command resumes; a "
-            "lower executor.workers needs less."
-        ) from error
+def _until_failed(
+    ended: Iterator[tuple[W, Any, float]], failed: set[str]
+) -> Iterator[tuple[W, Any, float]]:
+    for task, outcome, seconds in ended:
+        if task.key not in failed:
+            if isinstance(outcome, Failure):
+                failed.add(task.key)
+            yield task, outcome, seconds
 
 
-def _attempt_in(folder: Path, number: int, task: Work) -> tuple[int, Any, float]:
-    os.chdir(folder)  # a worker may be left from a run in another folder
-    return _attempt(number, task)
+def _pool(config: Fitting, allocation: Allocation) -> AbstractContextManager[Pool]:
+    if config.executor.name == "local":
+        from gkx.training import local_pool
+
+        return local_pool.opened(allocation)
+    from gkx.training import dask_pool
+
+    return dask_pool.opened(config, allocation)
 
 
-def _attempt(number: int, task: Work) -> tuple[int, Any, float]:
-    started = time.perf_counter()
-    try:
-        outcome = task.complete()
-    except Exception as error:
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        outcome = Failure(reason, traceback.format_exc())
-    return number, outcome, time.perf_counter() - started
+def _spread(
+    pool: Pool, origin: Origin, waiting: list[W], failed: set[str]
+) -> Iterator[tuple[W, Any, float]]:
+    """Hand each idle worker the first task that it can take. Workers may come and go."""
+    running: dict[Future[Any], tuple[Worker, W]] = {}
+    losses: dict[int, int] = {}
+    ended: list[tuple[W, Any, float]] = []
+    said = False
+    while True:
+        broken = failed | {task.key for task, outcome, _ in ended if isinstance(outcome, Failure)}
+        waiting = [task for task in waiting if task.key not in broken]
+        busy = {worker for worker, _ in running.values()}
+        for worker in (worker for worker in pool.workers() if worker not in busy):
+            if (place := _next_for(worker, waiting)) is not None:
+                task = waiting.pop(place)
+                running[pool.submit(worker, origin, task)] = worker, task
+        # Only now, so that no worker idles while the caller writes results.
+        yield from ended
+        if not waiting and all(task.key in failed for _, task in running.values()):
+            return
+        if not running and not said:
+            log.info("Waiting for a worker%s.", " with a GPU" * (waiting[0].device == "cuda"))
+        said, ended = not running, []
+        # A future that never ends keeps the wait from returning at once while nothing runs.
+        for future in wait(running or [Future()], POLL_SECONDS, FIRST_COMPLETED).done:
+            worker, task = running.pop(future)
+            try:
+                ended.append((task, *pool.result(worker, future)))
+            except Lost as error:
+                losses[id(task)] = losses.get(id(task), 0) + 1
+                if losses[id(task)] < ATTEMPTS:
+                    log.warning("A worker was lost during %s. The task starts again.", task.key)
+                    waiting.insert(0, task)
+                else:
+                    reason = f"it lost its worker {ATTEMPTS} times, most likely for want of memory"
+                    ended.append((task, Failure(reason, Failure.of(error).traceback), 0.0))
+
+
+def _next_for(worker: Worker, waiting: Sequence[Work]) -> int | None:
+    """A worker with a GPU first takes what only it can."""
+    for device in ("cuda", "cpu") if worker.gpu else ("cpu",):
+        for place, task in enumerate(waiting):
+            if task.device == device:
+                return place
+    return None

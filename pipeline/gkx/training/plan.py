@@ -5,21 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
+import psutil
 
-from gkx import fingerprints
-from gkx.config import Config, Fitting, Split, plain
+from gkx import fingerprints, machine
+from gkx.config import Config, Fitting, plain
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.headings import normalised
-from gkx.models import MODELS
+from gkx.models import MODELS, model_of
+from gkx.models.own_settings import Imported, Own
 from gkx.months import month_text
 from gkx.panel.store import Panel
+from gkx.training import imported, own_checks
 from gkx.training.results import checkpoint_folder, manifest_path
 from gkx.training.tasks import Task, code_fingerprint
 from gkx.training.trainer import Job
-from gkx.training.windows import Window, expanding
+from gkx.training.windows import Window, laid_out
 
 MAX_LEAVES = 20_000
 
@@ -27,25 +31,42 @@ MAX_LEAVES = 20_000
 def check_settings(config: Config) -> None:
     """The faults that the configuration shows without any data."""
     split = config.split
-    last_year = split.last_test_year or split.first_test_year
-    years = split.first_test_year, last_year, split.validation_years
-    expanding(split.period.start, *years, config.horizon)
+    _laid_out(config, split.period.start, split.last_test_year or split.first_test_year)
     for key in config.report.models or ():
         if key not in config.models and not manifest_path(config.folder, key).is_file():
             raise GkxError(f"report.models names {key}, which is not fitted. Add it to models.")
-    check_device(config)
+    check_executor(config)
+    own_checks.check_definitions(config)
 
 
-def check_device(config: Fitting) -> None:
-    if config.device == "cuda" and not _has_gpu():
+def check_executor(config: Fitting) -> None:
+    if config.executor.name == "dask" and not all(map(find_spec, ("distributed", "dask_jobqueue"))):
+        raise GkxError("executor=dask needs the extra: in gkx's folder, `pip install '.[dask]'`.")
+    job, interfaces = config.executor.job, psutil.net_if_addrs
+    if job and job.interface not in interfaces():
         raise GkxError(
-            "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
+            "executor.slurm.interface must name the network on which the compute nodes reach this "
+            f"machine, which has {', '.join(interfaces())}."
+        )
+    if config.device == "cuda" and not _has_gpu(config):
+        raise GkxError(
+            "device=cuda needs executor.slurm.gpu=true."
+            if job
+            else "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
             "PyTorch on a machine that has one."
         )
 
 
 def device_of(config: Fitting, key: str) -> str:
-    return "cuda" if MODELS[key].uses_gpu and config.device != "cpu" and _has_gpu() else "cpu"
+    wanted = model_of(key, config.model[key]).uses_gpu and config.device != "cpu"
+    return "cuda" if wanted and _has_gpu(config) else "cpu"
+
+
+def _has_gpu(config: Fitting) -> bool:
+    """The workers at an address have one if the user says so."""
+    if job := config.executor.job:
+        return job.gpu
+    return config.device == "cuda" if config.executor.address else bool(machine.gpus())
 
 
 def feasible(config: Config, defaults: Config, names: Sequence[str]) -> Config:
@@ -62,12 +83,13 @@ def feasible(config: Config, defaults: Config, names: Sequence[str]) -> Config:
 
 
 def check_characteristics(config: Config, names: Sequence[str]) -> None:
-    for name in config.report.characteristics or ():
-        if normalised(name) not in names:
-            raise GkxError(
-                f"report.characteristics names {name}, which the panel "
-                f"lacks.{suggestion(name, names)}"
-            )
+    for group in ("report", "design"):
+        for name in getattr(config, group).characteristics or ():
+            if normalised(name) not in names:
+                raise GkxError(
+                    f"{group}.characteristics names {name}, which the panel "
+                    f"lacks.{suggestion(name, names)}"
+                )
     check_models(config, names)
 
 
@@ -75,15 +97,23 @@ def check_models(config: Fitting, names: Sequence[str]) -> None:
     for key in config.models:
         needed = getattr(config.model[key], "characteristics", None) or ()
         if absent := [name for name in needed if name not in names]:
+            label = model_of(key, config.model[key]).name
             raise GkxError(
-                f"{MODELS[key].name} needs {', '.join(absent)}, which the panel lacks."
+                f"{label} needs {', '.join(absent)}, which the panel lacks."
                 f"{suggestion(absent[0], names)} "
                 f"Choose others with 'model.{key}.characteristics=[...]', or leave {key} out of "
                 f"models. The panel has {', '.join(names)}."
             )
 
 
-def windows(split: Split, panel: Panel) -> list[Window]:
+def _laid_out(config: Config, start: int, last_year: int) -> list[Window]:
+    split, design = config.split, config.design
+    years = split.first_test_year, last_year, split.validation_years
+    return laid_out(start, *years, config.horizon, design.training_years, design.refit_years)
+
+
+def windows(config: Config, panel: Panel) -> list[Window]:
+    split = config.split
     months = panel.between(split.period)
     with_returns = months.filter(pl.col("labelled") > 0)["month"]
     if with_returns.is_empty():
@@ -94,17 +124,23 @@ def windows(split: Split, panel: Panel) -> list[Window]:
             f"split.last_test_year is {last_year}, but the data ends in "
             f"{month_text(months['month'][-1])}. Lower it, or leave it out."
         )
-    years = split.first_test_year, last_year, split.validation_years
-    planned = expanding(with_returns[0], *years, panel.horizon)
+    planned = _laid_out(config, with_returns[0], last_year)
     for window in planned:
-        for part, count in ((window.validation, "labelled"), (window.test, "rows")):
+        parts = window.training, window.validation, window.test
+        for part, count in zip(parts, ("labelled", "labelled", "rows"), strict=True):
             if not panel.between(part)[count].sum():
                 raise GkxError(
                     f"The data has a gap: test year {window.test_year} needs rows from "
                     f"{month_text(part[0])} to {month_text(part[-1])}. Fill it or change the split."
                 )
     for part in (planned[0].training, *(window.validation for window in planned)):
-        if panel.rows_between(part)["target"].drop_nulls().n_unique() < 2:
+        rows = panel.rows_between(part).drop_nulls("target")
+        if config.design.weights == "value" and not rows["market_cap"].count():
+            raise GkxError(
+                f"design.weights=value needs market caps, and there is none from "
+                f"{month_text(part[0])} to {month_text(part[-1])}. See data.columns.market_cap."
+            )
+        if rows["target"].n_unique() < 2:
             raise GkxError(
                 f"Every excess return from {month_text(part[0])} to {month_text(part[-1])} is the "
                 "same, so there is nothing to fit. Check data.returns."
@@ -121,6 +157,7 @@ def check_study(config: Config, panel: Panel, planned: Sequence[Window]) -> None
                 f"report.partial_dependence names {name}, which the panel "
                 f"lacks.{suggestion(name, variables)}"
             )
+    own_checks.check_memory(config, panel, planned)
     rows = int(panel.between(planned[-1].training)["labelled"].sum())
     for key in config.models:
         chosen, least = config.model[key], -(-rows // MAX_LEAVES)
@@ -133,57 +170,62 @@ def check_study(config: Config, panel: Panel, planned: Sequence[Window]) -> None
 
 def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
     """`defaults` is the configuration's experiment without overrides."""
-    planned = windows(config.split, panel)
+    planned = windows(config, panel)
     check_study(config, panel, planned)
+    first = panel.between(config.split.period).filter(pl.col("labelled") > 0)["month"][0]
     split = {
-        "start": month_text(planned[0].training[0]),
+        "start": month_text(first),
         "first_test_year": planned[0].test_year,
-        "last_test_year": planned[-1].test_year,
+        "last_test_year": planned[-1].test[-1] // 12,
         "validation_years": config.split.validation_years,
     }
     result = {}
     for key in config.models:
-        device, folder = device_of(config, key), checkpoint_folder(config.folder, key)
-        shared = (
-            config.seed,
-            device,
-            config.importance.rows,
-            config.importance.product_rows,
-            panel,
-            folder,
-        )
-        tasks = [Task(key, config.model[key], window, *shared) for window in planned]
-        settings, usual = plain(config.model[key]), plain(defaults.model[key])
+        chosen, device = config.model[key], device_of(config, key)
+        rows, product_rows = config.importance.rows, config.importance.product_rows
+        if isinstance(chosen, Own):
+            most = chosen.importance_rows
+            rows, product_rows = min(rows or most, most), min(product_rows or most, most // 10)
+        folder = checkpoint_folder(config.folder, key)
+        shared = config.design, config.seed, device, rows, product_rows, panel, folder
+        fitted = () if isinstance(chosen, Imported) else planned
+        tasks = [Task(key, chosen, window, *shared) for window in fitted]
+        settings = plain(chosen)
+        usual = plain(defaults.model[key]) if key in MODELS else settings
         manifest = {
             "key": key,
-            "label": MODELS[key].label(settings["loss"]),
+            "label": model_of(key, chosen).label(settings.get("loss")),
             "experiment": config.experiment,
             "settings": settings,
             "overridden": [name for name, value in settings.items() if value != usual[name]],
             "split": split,
+            "design": config.design.departures(),
             "horizon": panel.horizon,
             "seed": config.seed,
             "device": device,
-            "importance_rows": config.importance.rows,
-            "product_rows": config.importance.product_rows,
+            "importance_rows": rows,
+            "product_rows": product_rows,
             "simulated": panel.simulated,
             "data_fingerprint": panel.fingerprint,
-            "code_fingerprint": code_fingerprint(key),
+            "code_fingerprint": source_fingerprint(config, key),
         }
         manifest["result"] = fingerprints.of_values(manifest, publishing_fingerprint())
-        result[key] = Job(tasks, manifest | code_version())
+        result[key] = Job(tasks, planned, manifest | code_version())
     return result
+
+
+def source_fingerprint(config: Config, key: str) -> str:
+    """Of the code that makes a model's forecasts, or of the file that holds them."""
+    chosen = config.model[key]
+    return (
+        imported.fingerprint(chosen)
+        if isinstance(chosen, Imported)
+        else code_fingerprint(key, chosen)
+    )
 
 
 def publishing_fingerprint() -> str:
     return fingerprints.of_code("gkx.training.results")
-
-
-@cache
-def _has_gpu() -> bool:
-    import torch
-
-    return torch.cuda.is_available()
 
 
 @cache

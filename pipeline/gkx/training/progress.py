@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gkx.training.executor import Work
+from gkx.training.work import Work
 
 
 def duration(seconds: float) -> str:

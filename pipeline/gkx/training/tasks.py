@@ -4,29 +4,39 @@ The fit depends on the training and validation months alone, so new data after t
 nothing. The forecasts and the importance each depend on the fit and on their own inputs.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from gkx import fingerprints
+from gkx import fingerprints, storage
 from gkx.analysis import importance
-from gkx.models import MODELS
-from gkx.models.contract import Context, Fit, restore
+from gkx.choices import Choices
+from gkx.models import model_of
+from gkx.models.contract import Context
+from gkx.models.own_settings import Own
+from gkx.models.scaled import MacroScale
 from gkx.models.settings import Checked
 from gkx.panel.sample import Sample
 from gkx.panel.store import Panel
+from gkx.training import fits
 from gkx.training.checkpoints import Record, remember
+from gkx.training.samples import Sampler
 from gkx.training.windows import Window
 
 # Apart from the streams that models number from 0.
 IMPORTANCE_STREAM = 2**31
+# These settings and choices change no fit, or only through the months of its window.
+_BESIDE_THE_FIT = ("name", "upload", "importance_rows", "training_years", "refit_years")
 
 
-def code_fingerprint(key: str) -> str:
+def code_fingerprint(key: str, settings: Checked) -> str:
     """The code that a model's results depend on, which leaves out the other families'."""
-    return fingerprints.of_code(MODELS[key].module, __name__)
+    ours = fingerprints.of_code(model_of(key, settings).module, __name__)
+    if isinstance(settings, Own):
+        return fingerprints.of_values(ours, settings.code.fingerprint)
+    return ours
 
 
 def _listed(values: np.ndarray) -> list[float | None]:
@@ -45,6 +55,7 @@ class Task:
     key: str
     settings: Checked
     window: Window
+    choices: Choices
     seed: int
     device: str
     importance_rows: int | None
@@ -55,14 +66,15 @@ class Task:
     @cached_property
     def paths(self) -> dict[str, Path]:
         """The checkpoint of each step."""
-        window = self.window
+        window, settings = self.window, (asdict(self.settings), self.choices.departures())
+        seen = [window.training, window.validation, self._estimated_on]
         fit = fingerprints.of_values(
             self.key,
-            asdict(self.settings),
+            [{n: v for n, v in part.items() if n not in _BESIDE_THE_FIT} for part in settings],
             [self.seed, window.test_year, self.device, self.panel.horizon],
-            code_fingerprint(self.key),
+            code_fingerprint(self.key, self.settings),
             [self.panel.characteristics, self.panel.macro, self.panel.simulated],
-            [self._data(window.training), self._data(window.validation)],
+            list(map(self._data, seen)),
         )
         keys = {
             "fit": fit,
@@ -76,27 +88,32 @@ class Task:
     @cached_property
     def rows(self) -> int:
         """The rows that fitting goes through, as a measure of its cost."""
-        months = range(self.window.training.start, self.window.validation.stop)
-        return int(self.panel.between(months)["labelled"].sum())
+        return int(self.panel.between(self.window.known)["labelled"].sum())
 
-    def is_done(self) -> bool:
-        return all(path.exists() for path in self.paths.values())
+    def has(self, *steps: str) -> bool:
+        """Whether these steps, or by default all, are checkpointed."""
+        return all(storage.is_intact(self.paths[step]) for step in steps or self.paths)
 
     def run(self) -> Outcome:
         record = remember(self.paths["fit"], self._fit)
-
-        def fit() -> Fit:
-            return restore(record[0]["kind"], record[1])
-
         return Outcome(
             record,
-            remember(self.paths["forecasts"], lambda: self._forecasts(fit())),
-            remember(self.paths["importance"], lambda: self._importance(fit())),
+            remember(self.paths["forecasts"], lambda: self._forecasts(record)),
+            remember(self.paths["importance"], lambda: self._importance(record)),
         )
 
     def complete(self) -> float:
         """Run, and give the validation R²."""
         return self.run().fit[0]["summary"]["validation_r2"]
+
+    @property
+    def _estimated_on(self) -> range:
+        return self.window.known if self.choices.refit_on_validation else self.window.training
+
+    @property
+    def _sampler(self) -> Sampler:
+        own = bool(getattr(self.settings, "characteristics", None))
+        return Sampler(self.panel, self.choices, own)
 
     def _data(self, months: range) -> list[str]:
         return self.panel.between(months)["fingerprint"].to_list()
@@ -105,39 +122,56 @@ class Task:
         seed = self.seed, self.window.test_year
         return Context(self.panel.characteristics, seed, self.device, self.panel.horizon)
 
-    def _training(self) -> Sample:
-        return self.panel.sample(self.window.training)
+    def _samples(self, months: range) -> tuple[Sample, Sample, MacroScale | None]:
+        scale = self._sampler.scale(months)
+        training = self._sampler.sample(months, scale)
+        dummies = training.design.dummies
+        return training, self._sampler.sample(self.window.validation, scale, dummies), scale
 
     def _fit(self) -> Record:
-        training = self._training()
-        validation = self.panel.sample(self.window.validation, training.design.dummies)
-        tuned = MODELS[self.key].train(self.settings, training, validation, self._context())
+        model, context = model_of(self.key, self.settings), self._context()
+        training, validation, scale = self._samples(self.window.training)
+        tuned = model.train(self.settings, training, validation, context)
         summary = {
             **tuned.details,
             "validation_r2": 100 * (1 - tuned.validation_error / validation.squared_error(0.0)),
-            "complexity": float(tuned.complexity),
-            "training_mean": training.mean(training.target),
             "training_rows": training.design.n_rows,
             "validation_rows": validation.design.n_rows,
         }
+        final = tuned
+        if self.choices.refit_on_validation:
+            training, validation, scale = self._samples(self._estimated_on)
+            settings, context = self.settings.narrowed(summary), replace(context, chosen=summary)
+            final = model.train(settings, training, validation, context)
+            again = ("huber_threshold", "collapsed_seeds")
+            summary |= {name: final.details[name] for name in again if name in final.details}
+            if not final.details.get("converged", True):
+                summary["converged"] = False
+            summary["refit_rows"] = training.design.n_rows
+        summary["complexity"] = float(final.complexity)
+        summary["training_mean"] = training.mean(training.target)
         description = {
-            "kind": tuned.fit.kind,
+            "kind": final.fit.kind,
             "simulated": self.panel.simulated,
             "characteristics": self.panel.characteristics,
             "macro": self.panel.macro,
+            "macro_scale": scale and [scale.centre.tolist(), scale.spread.tolist()],
             "summary": summary,
             "curves": {name: _listed(values) for name, values in tuned.curves.items()},
         }
-        return description, tuned.fit.arrays()
+        return description, final.fit.arrays()
 
-    def _forecasts(self, fit: Fit) -> Record:
-        members = fit.predict_members(self.panel.design(self.window.test))
+    def _forecasts(self, record: Record) -> Record:
+        members = fits.for_use(self.key, record).predict_members(
+            self.panel.design(self.window.test)
+        )
         if not np.isfinite(members).all():
             raise FloatingPointError("some forecasts are not finite")
         return {}, {"members": members}
 
-    def _importance(self, fit: Fit) -> Record:
-        whole = self._training()
+    def _importance(self, record: Record) -> Record:
+        fit = fits.as_trained(self.key, record)
+        whole = self._sampler.sample(self._estimated_on, self._sampler.scale(self._estimated_on))
         means = np.average(whole.design.macro, axis=0, weights=whole.design.sizes)
 
         def at_most(count: int | None) -> Sample:

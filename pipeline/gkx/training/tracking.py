@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 from filelock import FileLock
 
-from gkx import fingerprints, marks
+from gkx import choices, fingerprints, marks, serving
 from gkx.compose import flatten
 from gkx.errors import GkxError
 from gkx.report.formats import text
@@ -27,9 +27,15 @@ EXPERIMENT, MONTE_CARLO = "gkx", "gkx-montecarlo"
 # The tag that identifies what a run holds.
 IDENTITY = "gkx.result"
 # This tag counts up when runs get new metrics or artifacts, which are then added to earlier runs.
-EDITION = {"gkx.edition": "2"}
+EDITION = {"gkx.edition": "3"}
 # MLflow reads these on import.
 ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
+# MLflow's own retries would keep a user waiting for minutes on a server that is down.
+PREFERRED = {
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
 YEARLY = ("validation_r2", "complexity", "forecast_dispersion", "fit_seconds", "huber_threshold")
 
 log = logging.getLogger("gkx")
@@ -60,7 +66,8 @@ def track(study: Study, keys: Sequence[str]) -> int:
 def connected(advice: str, name: str = EXPERIMENT) -> Iterator[tuple["MlflowClient", str]]:
     """A client and the named experiment's id. `advice` ends the message if MLflow fails."""
     os.environ.update(ENVIRONMENT)
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    for variable, value in PREFERRED.items():
+        os.environ.setdefault(variable, value)
     from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
     from sqlalchemy.exc import SQLAlchemyError
@@ -114,26 +121,28 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
         "study": str(study.out),
         "model": key,
         "data": "simulated" if record["simulated"] else "real",
-        **dict.fromkeys(study.panel.marks, "true"),
+        **dict.fromkeys(study.marks, "true"),
         **({"data_remarks": " ".join(remarks)} if remarks else {}),
         "data_fingerprint": record["data_fingerprint"],
         **code_tags(record),
         **({"error": record["error"]} if failed else {}),
     }
     name = f"{record['label']} in {study.out.resolve().name}"
-    name += marks.suffix(study.panel.marks).lower().replace("simulated data", "simulated")
+    name += marks.suffix(study.marks).lower().replace("simulated data", "simulated")
     seconds = 0.0 if failed else _seconds(study, key)
     started = milliseconds - int(1000 * seconds)
     # A run that a kill left unfinished is completed: every call below can be repeated.
     run = (found or client.create_run(experiment, started, tags, name)).info.run_id
     general = ("experiment", "split", "horizon", "seed", "device", "importance_rows")
     settings = {"model": key, **record["settings"], **{name: record[name] for name in general}}
+    settings["design"] = choices.in_full(record.get("design", {}))
     logged = found.data.metrics if found else {}
     metrics = (
         []
         if failed
-        else [m for m in _metrics(study, key) if m[0] not in logged and np.isfinite(m[1])]
+        else [(study.metric_name(name), v, step) for name, v, step in _metrics(study, key)]
     )
+    metrics = [metric for metric in metrics if metric[0] not in logged and np.isfinite(metric[1])]
     client.log_batch(
         run,
         params=[Param(name, str(value)) for name, value in flatten(settings)],
@@ -146,10 +155,18 @@ def _log(client: "MlflowClient", experiment: str, study: Study, record: Mapping[
         with TemporaryDirectory() as folder:
             for file, content in _artifacts(study, key):
                 Path(folder, file).write_bytes(content)
+            if _may_upload(study, key):
+                serving.save(study, key, Path(folder, "model"))
             client.log_artifacts(run, folder)
     client.log_batch(run, tags=[RunTag(*tag) for tag in EDITION.items()])
     client.set_terminated(run, status, milliseconds)
     return not ended
+
+
+def _may_upload(study: Study, key: str) -> bool:
+    """The fit of a user's estimator can hold training rows, as nearest neighbours do."""
+    wanted = study.manifests[key]["settings"].get("upload", True)
+    return key in study.fitted and (wanted or tracking_uri().startswith("sqlite:"))
 
 
 def _artifacts(study: Study, key: str) -> Iterator[tuple[str, bytes]]:
@@ -169,7 +186,7 @@ def _artifacts(study: Study, key: str) -> Iterator[tuple[str, bytes]]:
     if len(curves := study.curves(key)):
         frames["curves"] = curves
     for name, frame in frames.items():
-        yield f"{name}.csv", text.csv(frame, marks=study.panel.marks).encode()
+        yield f"{name}.csv", text.csv(frame, marks=study.marks).encode()
     figures = {"overview": overview(evaluation, key)}
     if "curves" in frames:
         figures["curves"] = tuning.curves(last_curves(evaluation, [key]), notes.stamp(evaluation))

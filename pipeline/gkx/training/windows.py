@@ -1,4 +1,4 @@
-"""Expanding windows: train from the start, validate on the years before the test year."""
+"""Windows: validate on the years before the test year, and train on the years before those."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,17 @@ from gkx.months import month_number, month_text
 
 @dataclass(frozen=True)
 class Window:
-    """Three ranges of month numbers, in order."""
+    """Three ranges of month numbers, in order. `test_year` is the first that it forecasts."""
 
     test_year: int
     training: range
     validation: range
     test: range
+
+    @property
+    def known(self) -> range:
+        """The training and validation months, and any between them."""
+        return range(self.training.start, self.validation.stop)
 
     def dates(self) -> dict[str, str]:
         return {
@@ -24,19 +29,30 @@ class Window:
         }
 
 
-def expanding(
-    start: int, first_year: int, last_year: int, validation_years: int, horizon: int = 1
+def laid_out(
+    start: int,
+    first_year: int,
+    last_year: int,
+    validation_years: int,
+    horizon: int = 1,
+    training_years: int | None = None,
+    refit_years: int = 1,
 ) -> list[Window]:
-    """For test year Y: train from month `start`, and validate on the years just before Y.
+    """For every `refit_years`-th test year Y: validate on the years just before Y, and train on
+    the `training_years` before those, or from month `start` if that is later.
 
     Both samples lose their last `horizon` − 1 months, whose targets reach into the next sample.
     """
     overlap = horizon - 1
-    if overlap >= 12 * validation_years:
-        raise GkxError(
-            f"horizon={horizon} leaves no month to validate on. Set split.validation_years to "
-            f"{overlap // 12 + 1} or more."
-        )
+    lengths = {
+        "validate on. Set split.validation_years": validation_years,
+        "train on. Set design.training_years": training_years,
+    }
+    for advice, years in lengths.items():
+        if years and overlap >= 12 * years:
+            raise GkxError(
+                f"horizon={horizon} leaves no month to {advice} to {overlap // 12 + 1} or more."
+            )
     if (first_year - validation_years) * 12 - overlap <= start:
         raise GkxError(
             f"Too few years for the split: testing from {first_year} after {validation_years} "
@@ -51,8 +67,10 @@ def expanding(
             f"ends in {last_year}. Set an earlier split.first_test_year."
         )
     windows = []
-    for year in range(first_year, last_year + 1):
+    for year in range(first_year, last_year + 1, refit_years):
         validation, test = month_number(year - validation_years, 1), month_number(year, 1)
-        samples = range(start, validation - overlap), range(validation, test - overlap)
-        windows.append(Window(year, *samples, range(test, test + 12)))
+        first = max(start, validation - 12 * training_years) if training_years else start
+        samples = range(first, validation - overlap), range(validation, test - overlap)
+        stop = month_number(min(year + refit_years, last_year + 1), 1)
+        windows.append(Window(year, *samples, range(test, stop)))
     return windows

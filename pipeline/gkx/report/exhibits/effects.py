@@ -66,7 +66,7 @@ def by_macro(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def partial_dependence(evaluation: Evaluation, options: Options) -> Exhibit:
     keys, names = (
-        [key for key in evaluation.labels if key != "mean"],
+        [key for key in evaluation.labels if key != "mean" and key in evaluation.study.fitted],
         options.settings.partial_dependence,
     )
     if not (keys and names):

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from gkx.analysis import shares
-from gkx.models import FURTHER, LEARNED, MODELS
+from gkx.models import FURTHER, LEARNED, MODELS, name_of
 from gkx.panel import placebo
 from gkx.report.evaluation import Evaluation
 from gkx.report.exhibit import Exhibit, Unsupported
@@ -38,13 +38,17 @@ _ZEROED = "a characteristic and its products are zero (sic2: all industry dummie
 
 
 def complexity(evaluation: Evaluation, options: Options) -> Exhibit:
-    tuned = {key: label for key, label in evaluation.labels.items() if MODELS[key].complexity}
+    named = {key: MODELS[key].complexity for key in evaluation.labels if key in MODELS}
+    for key in evaluation.own:
+        if evaluation.windows[key]["complexity"].is_finite().all():
+            named[key] = "Non-zero features, or its own measure"
+    tuned = {key: evaluation.labels[key] for key, measure in named.items() if measure}
     if not tuned:
         raise Unsupported("It needs one of pls, pcr, enet, glm, rf and gbrt in models.")
     columns = {label: evaluation.windows[key]["complexity"] for key, label in tuned.items()}
-    measures = {label: str(MODELS[key].complexity) for key, label in tuned.items()}
+    measures = {label: str(named[key]) for key, label in tuned.items()}
     note = "; ".join(f"{label}: {measure.lower()}" for label, measure in measures.items()) + "."
-    frame = pl.DataFrame({"test_year": evaluation.years, **columns})
+    frame = pl.DataFrame({"test_year": evaluation.refits, **columns})
     draw = partial(figures.complexity, measures=measures)
     return _exhibit(frame, note, draw=draw)
 
@@ -139,18 +143,19 @@ def products(evaluation: Evaluation, options: Options, leading: bool) -> Exhibit
 def focus(evaluation: Evaluation, options: Options) -> tuple[str, list[str]]:
     """The model for the exhibits of a single one: report.model, or else the best on validation."""
     wanted = options.settings.model
-    if wanted in evaluation.windows:
+    if wanted in evaluation.windows and wanted in evaluation.study.fitted:
         return wanted, []
-    key = max(
-        _among(evaluation, RANKED), key=lambda k: evaluation.windows[k]["validation_r2"].sum()
-    )
+    # Opening the fit of a user's model runs its code, so that happens only on request.
+    if not (ours := [key for key in _among(evaluation, RANKED) if key in MODELS]):
+        raise Unsupported(f"It needs report.model={evaluation.own[0]}.")
+    key = max(ours, key=lambda k: evaluation.windows[k]["validation_r2"].sum())
     return key, [
-        f"{evaluation.labels[key]} stands in for {MODELS[wanted].name}: add {wanted} to models."
+        f"{evaluation.labels[key]} stands in for {name_of(wanted)}: add {wanted} to models."
     ]
 
 
 def _among(evaluation: Evaluation, keys: tuple[str, ...]) -> list[str]:
-    if not (found := [key for key in keys if key in evaluation.windows]):
+    if not (found := [key for key in (*keys, *evaluation.own) if key in evaluation.windows]):
         named = ", ".join(key for key in keys if key not in FURTHER)
         raise Unsupported(f"It needs one of {named} in models.")
     return found
@@ -188,7 +193,9 @@ def _ordered(frame: pl.DataFrame) -> pl.DataFrame:
 def _sample(evaluation: Evaluation, keys: list[str], column: str) -> str:
     sampled = defaultdict(list)
     for key in keys:
-        fewer = evaluation.windows[key].filter(pl.col(column) < pl.col("training_rows"))
+        fewer = evaluation.windows[key].filter(
+            pl.col(column) < pl.coalesce("^refit_rows$", "training_rows")
+        )
         if len(fewer):
             sampled[fewer[column][0]].append(evaluation.labels[key])
     sentences = [

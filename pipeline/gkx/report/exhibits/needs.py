@@ -12,6 +12,11 @@ def returns(evaluation: Evaluation) -> None:
         raise Unsupported("It needs returns in the test years: a longer data.returns.")
 
 
+def return_forecasts(evaluation: Evaluation) -> None:
+    if evaluation.study.target != "excess":
+        raise Unsupported("It needs forecasts of returns: a study with design.target=excess.")
+
+
 def caps(evaluation: Evaluation) -> None:
     if not evaluation.has_caps:
         raise Unsupported(f"It needs {CAPS}")

@@ -20,6 +20,7 @@ WORDS = {
 
 def r2(evaluation: Evaluation, options: Options) -> Exhibit:
     needs.returns(evaluation)
+    needs.return_forecasts(evaluation)
     needs.caps(evaluation)
     note = "Against a forecast of zero. A portfolio's forecast is the weighted sum of its stocks'."
     return _exhibit(evaluation, evaluation.portfolios.r2(), note)
@@ -27,6 +28,7 @@ def r2(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def timing(evaluation: Evaluation, options: Options) -> Exhibit:
     needs.monthly_returns(evaluation)
+    needs.return_forecasts(evaluation)
     needs.caps(evaluation)
     returns, forecasts = evaluation.portfolios.returns, evaluation.portfolios.forecasts
     gains = [
@@ -44,6 +46,7 @@ def timing(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def implied(evaluation: Evaluation, options: Options) -> Exhibit:
     needs.monthly_returns(evaluation)
+    needs.return_forecasts(evaluation)
     needs.caps(evaluation)
     portfolios = evaluation.portfolios
     gains = performance.implied_gain(portfolios.tested[:, :, None], portfolios.r2() / 100)

@@ -140,7 +140,7 @@ def seeds(evaluation: Evaluation, options: Options) -> Exhibit:
             continue
         members = evaluation.saved(key).select("^seed_[0-9]+$").to_numpy(order="fortran").T
         forecasts, count = Forecasts(evaluation.rows, members), len(members)
-        alone = {"r2": Scores.of(forecasts.months(), count).r2()}
+        alone = {"r2": evaluation.scored(members).r2()}
         if evaluation.horizon == 1:
             for weighting, sort in deciles.sort(forecasts.months(), count).items():
                 alone[f"sharpe_{weighting}"] = performance.sharpe(sort.long_short)

@@ -43,6 +43,8 @@ def deciles(evaluation: Evaluation, options: Options, weighting: str, group: str
     sort = evaluation.deciles(group)[weighting]
     returns = sort.returns
     columns = [mean(sort.predicted), mean(returns), performance.deviation(returns)]
+    if evaluation.study.target != "excess":
+        columns[0] = columns[0] * np.nan  # it is no return
     values = np.stack([*(100 * c for c in columns), performance.sharpe(returns)], axis=-1)
     # The paper leaves out OLS on all features, so it follows the paper's.
     keys = sorted(evaluation.labels, key=lambda key: key in ("ols", "mean"))

@@ -36,7 +36,7 @@ def meta(evaluation: Evaluation, options: Options) -> Exhibit:
     note = (
         f"The average forecast of the {len(evaluation.learned)} learned models below, "
         "and each year the one with the best validation R², which was "
-        f"{', '.join(f'{label} in {count}' for label, count in chosen)} of the years. R² is in "
+        f"{', '.join(f'{label} in {count}' for label, count in chosen)} of the windows. R² is in "
         "percent; top and bottom are the 1,000 largest and smallest stocks."
     ) + " Sharpe ratios are those of H-L, annualised." * (evaluation.horizon == 1)
     absent = ", ".join(key for key in LEARNED if key not in evaluation.learned)
@@ -46,6 +46,7 @@ def meta(evaluation: Evaluation, options: Options) -> Exhibit:
 
 def benchmarks(evaluation: Evaluation, options: Options) -> Exhibit:
     needs.monthly_returns(evaluation)
+    needs.return_forecasts(evaluation)
     wanted = ("ols3", "ols7", "ols15", "rf", "nn3")
     keys = [key for key in wanted if key in evaluation.labels]
     absent = [key for key in wanted if key not in keys]

@@ -18,7 +18,7 @@ PREAMBLE = r"""% Compile in this folder with: pdflatex paper.tex
 
 
 def document(contents: Contents) -> str:
-    stamp = marks.suffix(contents.evaluation.study.panel.marks)
+    stamp = marks.suffix(contents.evaluation.study.marks)
     lines = [
         PREAMBLE,
         rf"\section*{{Empirical asset pricing via machine learning{stamp}}}",

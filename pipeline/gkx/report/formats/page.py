@@ -21,8 +21,8 @@ def html(contents: Contents, pictures: Mapping[str, bytes]) -> str:
     return environment.from_string(template).render(
         name=evaluation.study.out.resolve().name,
         contents=contents,
-        stamp=marks.suffix(evaluation.study.panel.marks),
-        warnings=marks.sentences(evaluation.study.panel.marks),
+        stamp=marks.suffix(evaluation.study.marks),
+        warnings=marks.sentences(evaluation.study.marks),
         status=front.status(contents),
         provenance=notes.provenance(evaluation),
         lacking=front.lacking(contents),

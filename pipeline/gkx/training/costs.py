@@ -7,13 +7,14 @@ the US panel, and simulated ones of 10 to 209 characteristics.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, log2
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gkx.config import Config, Importance
 from gkx.models import settings
+from gkx.models.own_settings import Imported, Own
 from gkx.panel.store import Panel
 from gkx.training.windows import Window
 
@@ -41,17 +42,47 @@ class Size:
 
 def projected(config: Config, panel: Panel, windows: Sequence[Window]) -> pl.DataFrame:
     """The seconds, peak memory and disk of each model over all windows, and of the report."""
-    sizes, steps = [_size(window, panel) for window in windows], []
+    sizes = [_size(window, panel) for window in windows]
+    steps: list[tuple[str, float | None, float, float]] = []
     if not sizes:
         return pl.DataFrame(schema=SCHEMA)
     for key in config.models:
         chosen = config.model[key]
         seconds = sum(_seconds(key, chosen, size, config.importance) for size in sizes)
         disk = sum(_disk(chosen, size) for size in sizes)
-        steps.append((key, seconds, _memory(key, chosen, sizes[-1]), disk))
+        memory = of_task(config, key, panel, windows[-1]).gb
+        steps.append((key, None if isinstance(chosen, Own) else seconds, memory, disk))
     forecasts = len(config.models) * sum(size.test for size in sizes)
     steps.append(("report", 10 + 0.9 * forecasts, 0.8 + 0.035 * forecasts, 0.01))
     return pl.DataFrame(steps, SCHEMA, orient="row")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gb: float
+    shared_gb: float  # of that, the mapped files, which the workers on a machine share
+
+
+def of_task(config: Config, key: str, panel: Panel, window: Window) -> Cost:
+    size, chosen = _size(window, panel), config.model[key]
+    memory = _memory(key, chosen, size)
+    if isinstance(chosen, Own) and chosen.code.dense:
+        from gkx.models.own import dense_bytes  # scikit-learn loads slowly
+
+        memory += dense_bytes(*dense_shape(config, key, panel, window)) / 1e9
+    shared = 0.004 * size.every * size.characteristics
+    return Cost(_seconds(key, chosen, size, config.importance), memory, shared)
+
+
+def dense_shape(config: Config, key: str, panel: Panel, window: Window) -> tuple[int, int]:
+    """The most rows and features that a user's regressor is given."""
+    chosen, design = config.model[key], config.design
+    months = window.known if design.refit_on_validation else window.training
+    rows = int(panel.between(months)["labelled"].sum())
+    width = len(chosen.characteristics or design.characteristics or panel.observed)
+    terms = 1 + len(panel.macro) * (chosen.interactions and design.interactions)
+    dummies = len(panel.description["industries"]) * chosen.dummies
+    return min(rows, chosen.rows or rows), width * terms + dummies
 
 
 def _size(window: Window, panel: Panel) -> Size:
@@ -76,6 +107,10 @@ def _seconds(key: str, chosen: Any, size: Size, importance: Importance) -> float
     sampled, for_products = (
         min(rows, (count or 1e12) / 1e6) for count in (importance.rows, importance.product_rows)
     )
+    if isinstance(chosen, Imported):
+        return size.test
+    if isinstance(chosen, Own):  # a guess, only to put it early among the tasks
+        return len(chosen.code.points) * (1 + 0.1 * rows * features)
     if isinstance(chosen, settings.Descent):
         members = chosen.seeds * len(chosen.learning_rate) * len(chosen.l1)
         epochs = min(chosen.epochs, GAINING_EPOCHS + chosen.patience)

@@ -1,0 +1,3 @@
+studies: null  # their folders, or the folder of a sweep
+models: null  # all
+out: results/comparison
