@@ -14,5 +14,6 @@ forecasts:
   name: null
   timing: null  # lagged or current, as data.timing
   column: forecast
+  target: excess  # what they forecast, as design.target
   units: decimal  # or percent
   fill: null  # mean gives a row without a forecast the training mean

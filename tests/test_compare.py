@@ -39,9 +39,10 @@ def test_a_failed_study_stops_no_other_and_a_bad_value_stops_all(files, capsys):
     arguments = ["fit", "--multirun", *arguments_for(files, models=["pls"])]
     assert main([*arguments, "design.target=excess,rank"]) == 1
     assert not Path("out").exists()
-    assert main([*arguments, "split.first_test_year=1995,1989"]) == 1
-    assert "1 of 2 studies failed" in capsys.readouterr().err
+    assert main([*arguments, "split.first_test_year=1995,1989,1988"]) == 1
+    assert "1 of 3 studies failed" in capsys.readouterr().err
     assert gkx.Study("out/split.first_test_year=1989").models == ["pls"]
+    assert len(gkx.compare("out")["comparison"]) == 2
 
 
 def test_the_numbers_are_those_of_the_common_rows(files):
@@ -51,6 +52,7 @@ def test_the_numbers_are_those_of_the_common_rows(files):
         fit(narrow, models=["ols"], split={"first_test_year": 1987}, out="narrow"),
     ]
     tables = gkx.compare(*studies, models=["ols"])
+    assert gkx.compare(*studies, models=["pls"])["comparison_tests"].is_empty()
     first, second = (study.forecasts("ols").to_pandas() for study in studies)
     rows = first.merge(second[["id", "month", "forecast"]], on=["id", "month"]).dropna(
         subset="realized"

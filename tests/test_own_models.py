@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler
 
 import gkx
 from gkx import GkxError, machine, storage
@@ -33,7 +34,7 @@ class Momentum(gkx.Forecaster):
         self.complexity = 1
 
     def predict(self, design):
-        return SCALE() * self.slope * design.columns([self.feature])[:, 0]
+        return SCALE * self.slope * design.columns([self.feature])[:, 0]
 """
 
 
@@ -83,17 +84,22 @@ def test_its_derivatives_and_weights_equal_those_of_gkxs_own_least_squares(files
 
 
 def test_estimators_from_python_are_seeded_and_may_be_nested(files):
-    forest = make_pipeline(StandardScaler(), RandomForestRegressor(2, max_features=3))
+    forest = make_pipeline(
+        MinMaxScaler((-1, 1)), SelectKBest(f_regression), RandomForestRegressor(2, max_features=3)
+    )
     own = {"estimator": forest, "grid": {"randomforestregressor__max_depth": [2, None]}}
     settings = {"models": ["mine"], "model": {"mine": own | {"rows": 500, "importance_rows": 20}}}
     first, again = (fit(files, **settings, out=out) for out in "ab")
     assert first.forecasts("mine").equals(again.forecasts("mine"))
+    # The saved study needs no definition.
+    predicted = gkx.predict(out="a", models=["mine"], predict={"start": 1988})
+    assert_allclose(predicted["mine"], first.forecasts("mine")["forecast"])
     assert first.fit("mine", 1988).estimator[-1].estimators_[0].tree_.n_node_samples[0] <= 500
 
 
 def test_a_class_is_tuned_checkpointed_and_refitted_when_its_code_changes(files):
     Path("momentum.py").write_text(MOMENTUM)
-    Path("scale.py").write_text("def SCALE():\n    return 1\n")
+    Path("scale.py").write_text("SCALE = 1\n")
     define("momentum", "estimator: momentum.Momentum\ngrid: {shrink: [0.5, 1]}\n")
     command = [
         Path(sys.executable).with_name("gkx"),
@@ -106,7 +112,7 @@ def test_a_class_is_tuned_checkpointed_and_refitted_when_its_code_changes(files)
     assert set(used.filter(pl.col("r2_drop") != 0)["variable"]) == {"mom12m"}
     assert "up to date" in shell(*command, "model.momentum.grid.shrink=[0.25]")
 
-    Path("scale.py").write_text("def SCALE():\n    return -2\n")
+    Path("scale.py").write_text("SCALE = -2\n")
     shell(*command, "model.momentum.grid.shrink=[0.25]", "executor.workers=2")
     Path("momentum.py").unlink()  # the fit carries its code
     study = gkx.Study("out")
@@ -175,6 +181,11 @@ def test_outside_forecasts_get_the_numbers_of_the_model_that_made_them(files, st
     for change, message in (("units", "decimal"), "percent"), (("timing", "lagged"), "fill=mean"):
         with pytest.raises(GkxError, match=message):
             fit(files, models=["theirs"], model={"theirs": dict([change])})
+    with pytest.raises(GkxError, match="target is excess"):
+        fit(files, models=["theirs"], design={"target": "ranked"})
+    made.with_columns(ranked_target=True).write_csv("theirs.csv")
+    with pytest.raises(GkxError, match="is stamped RANKED TARGET"):
+        fit(files, models=["theirs"])
     made.tail(-10).write_csv("theirs.csv")
     filled = fit(files, models=["theirs"], model={"theirs": {"fill": "mean"}})
     assert filled.windows("theirs")["filled_rows"].to_list() == [10, 0]

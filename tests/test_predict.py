@@ -73,6 +73,8 @@ def test_new_rows_are_read_as_the_studys_were(frames):
     expected = saved(study, "ols", 198906)
     found = gkx.predict(out="out", data={"characteristics": new})
     assert_allclose(found["ols"], expected["forecast"], atol=1e-12)
+    later = gkx.predict("data.timing=current", out="out", data={"characteristics": new})
+    assert later["month"].dt.month().unique().to_list() == [7]
     renamed = new.with_columns(pl.col("group").replace(first, "unheard of"))
     moved = gkx.predict(out="out", data={"characteristics": renamed})["ols"] != found["ols"]
     assert set(found.filter(moved)["id"]) == set(new.filter(group=first)["permno"]) & set(
@@ -84,6 +86,7 @@ def test_new_rows_are_read_as_the_studys_were(frames):
     ("change", "message"),
     [
         (lambda rows: rows.drop("bm"), "lacks 1 of the columns.*bm"),
+        (lambda rows: rows.with_columns(bm=None), "1989-06, bm has under half"),
         (lambda rows: rows.drop("sic2"), "has no industries"),
         (lambda rows: rows.with_columns(DATE=19850131), "no row that forecasts 1988-01"),
         (lambda rows: rows.with_columns(DATE=19920131), "every predictor for 1991-12"),

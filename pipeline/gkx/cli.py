@@ -1,6 +1,7 @@
 """The command line: a verb followed by Hydra overrides."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -78,6 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def guarded(action: Callable[[], object]) -> int:
     """Run a command. Turn a fault that the user can mend into a message and an exit status."""
+    # A batch system ends a job with SIGTERM. Workers and jobs must then be stopped as on Ctrl-C.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with messages.shown():
             action()
@@ -88,6 +91,8 @@ def guarded(action: Callable[[], object]) -> int:
     except KeyboardInterrupt:
         print("\ngkx: interrupted. The same command resumes from here.", file=sys.stderr)
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)
     return 0
 
 

@@ -15,7 +15,6 @@ from gkx.analysis import deciles, inference, performance
 from gkx.analysis.forecasts import Forecasts
 from gkx.analysis.scores import Scores, mean
 from gkx.compose import content_of
-from gkx.config import validated
 from gkx.errors import GkxError, suggestion
 from gkx.models.settings import Checked
 from gkx.months import month_of, month_text
@@ -24,6 +23,7 @@ from gkx.report.exhibit import Exhibit, frame_of
 from gkx.report.formats import latex, text
 from gkx.study import Study
 from gkx.sweep import ORDER
+from gkx.validation import validated
 
 KEYS = ["id", "month"]
 # Two studies have the same return if these differ by less: files round differently.
@@ -86,23 +86,28 @@ def run(config: Comparison) -> dict[str, pl.DataFrame]:
         title="Tests between studies",
     )
     out = Path(config.out).expanduser()
-    for exhibit in (first, second):
-        files = {"csv": text.csv(exhibit.frame, marks=stamps), "md": text.markdown(exhibit)}
-        for kind, content in (files | {"tex": latex.table(exhibit)}).items():
-            storage.write_text(out / f"{exhibit.name}.{kind}", content)
+    files = {}
+    for exhibit in (first, second) if len(tests) else (first,):
+        files[f"{exhibit.name}.csv"] = text.csv(exhibit.frame, marks=stamps)
+        files |= {
+            f"{exhibit.name}.md": text.markdown(exhibit),
+            f"{exhibit.name}.tex": latex.table(exhibit),
+        }
+    for kind in ("csv", "md", "tex"):
+        (out / f"{second.name}.{kind}").unlink(missing_ok=True)
+    for name, content in files.items():
+        storage.write_text(out / name, content)
     shown = text.upright(replace(first, section=True), columns=len(first.columns))
-    log.info("%s\n\nThe tables, with a test for every pair, are in %s.", shown, out)
+    tested = "with a test for every pair" if len(tests) else "where no model is in two studies"
+    log.info("%s\n\nThe tables, %s, are in %s.", shown, tested, out)
     return {exhibit.name: exhibit.frame for exhibit in (first, second)}
 
 
 def _opened(named: Sequence[str]) -> dict[str, Study]:
-    """By name. A folder of studies stands for them all, and a sweep's keep their order."""
+    """By name. A folder of studies stands for them all."""
     folders: dict[Path, Path] = {}
     for folder in (Path(name).expanduser() for name in named):
-        inside = [path.parents[1] for path in folder.glob(f"*/panel/{DESCRIPTION}")]
-        order = storage.read_json(folder / ORDER)["studies"] if (folder / ORDER).is_file() else []
-        inside.sort(key=lambda path: ([*order, path.name].index(path.name), path.name))
-        for path in [folder] if (folder / "panel").is_dir() or not inside else inside:
+        for path in [folder] if (folder / "panel").is_dir() else _inside(folder) or [folder]:
             folders.setdefault(path.resolve(), path)
     studies = list(map(Study, folders.values()))
     if len(studies) < 2:
@@ -116,6 +121,17 @@ def _opened(named: Sequence[str]) -> dict[str, Study]:
         if study.panel.horizon != studies[0].panel.horizon:
             raise GkxError(f"{studies[0].out} and {study.out} have different horizons.")
     return dict(zip(names, studies, strict=True))
+
+
+def _inside(folder: Path) -> list[Path]:
+    """The finished studies in a folder, or those of the last sweep into it, in their order."""
+    paths = sorted(path.parents[1] for path in folder.glob(f"*/panel/{DESCRIPTION}"))
+    if (folder / ORDER).is_file():
+        paths = [folder / name for name in storage.read_json(folder / ORDER)["studies"]]
+    finished = [p for p in paths if (p / "panel" / DESCRIPTION).is_file() and Study(p).models]
+    for path in (path for path in paths if path not in finished):
+        log.warning("%s is left out, since no model has finished there.", path)
+    return finished
 
 
 def _common_rows(studies: Mapping[str, Study]) -> tuple[pl.DataFrame, int]:

@@ -55,16 +55,26 @@ log = logging.getLogger("gkx")
 def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = None) -> Config:
     """A study's configuration."""
     content = content_of("config", overrides, values)
-    if content["out"] is not None:
-        return Config.of(content)
-    # A variant must not replace the first study by default.
-    config = Config.of(content | {"out": "results"})
+    given = [*(override.partition("=")[0] for override in overrides), *(values or {})]
+    config = Config.of(
+        content | {"given": given} | ({"out": "."} if content["out"] is None else {})
+    )
+    if content["out"] is None:
+        config = replace(config, out=_default_out(config))
+    # A model of the user's needs its definition only to be fitted.
+    named = (*config.models, *(config.report.models or ()), config.report.model)
+    config.require_models(*(key for key in named if not (config.folder / "fits" / key).is_dir()))
+    return config
+
+
+def _default_out(config: Config) -> str:
+    """A variant must not replace the first study."""
     parts = [config.data.source, config.experiment]
     parts += [f"horizon{config.horizon}"] * (config.horizon != 1)
     parts += ["placebo"] * bool(config.data.placebos)
     if departures := config.design.departures():
         parts.append(folder_name(departures))
-    return replace(config, out=f"results/{'-'.join(parts)}")
+    return f"results/{'-'.join(parts)}"
 
 
 def folder_name(settings: Mapping[str, Any]) -> str:

@@ -1,14 +1,10 @@
 """A study's settings, validated once into dataclasses. The defaults are in conf/."""
 
-import json
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any, Literal, Self
 
 from gkx.choices import Choices
 from gkx.errors import GkxError, suggestion
@@ -20,8 +16,8 @@ from gkx.models.own_settings import Imported, Own
 from gkx.models.settings import Checked
 from gkx.months import month_number
 from gkx.panel.simulated import LEAD_MONTHS, Market
+from gkx.validation import plain, validated
 
-T = TypeVar("T")
 SLURM = "slurm"
 
 
@@ -176,14 +172,13 @@ class Fitting(Checked):
             raise ValueError("models needs at least one model")
         if not self.out.strip():
             raise ValueError("out needs a folder")
-        self.require_models(*self.models)
 
     def require_models(self, *keys: str) -> None:
         for key in keys:
             if key not in self.model:
-                raise ValueError(
-                    f"there is no model {key}.{suggestion(key, self.model)} The models are "
-                    f"{', '.join(self.model)}. Your own goes in conf/model/{key}.yaml"
+                raise GkxError(
+                    f"There is no model {key}.{suggestion(key, self.model)} The models are "
+                    f"{', '.join(self.model)}. Your own goes in conf/model/{key}.yaml."
                 )
 
     @property
@@ -217,11 +212,12 @@ class Config(Fitting):
     predict: Predict
     ui: Interface
     horizon: int
+    # The names of the settings that the user typed, even if with their defaults.
+    given: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("horizon", 1, 60)
-        self.require_models(*(self.report.models or ()), self.report.model)
 
     @classmethod
     def of(cls, content: Mapping[str, Any]) -> Self:
@@ -231,41 +227,3 @@ class Config(Fitting):
         names = tuple(sorted(set(map(normalised, config.design.characteristics or ()))))
         design = replace(config.design, characteristics=names or None)
         return replace(config, data=validated(kind, config.data, "data."), design=design)
-
-
-def plain(settings: Any) -> dict[str, Any]:
-    """A dataclass as JSON gives it back: dictionaries and lists."""
-    return json.loads(json.dumps(asdict(settings)))
-
-
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-def validated(kind: type[T], content: Any, prefix: str) -> T:
-    content = json.loads(json.dumps(content))
-    while True:
-        try:
-            return _adapter(kind).validate_json(json.dumps(content), strict=True)
-        except ValidationError as error:
-            first = error.errors()[0]
-        if first["type"] != "tuple_type" or not isinstance(first["input"], str | int | float):
-            raise GkxError(_message(first, prefix))
-        # A single value stands for a list of one.
-        holder = content
-        for step in first["loc"][:-1]:
-            holder = holder[step]
-        holder[first["loc"][-1]] = [first["input"]]
-
-
-def _message(error: Mapping[str, Any], prefix: str) -> str:
-    # A location also holds list positions and, for a union, the type that was tried.
-    steps = (step for step in error["loc"] if isinstance(step, str) and step not in ("str", "int"))
-    name = prefix + "".join(f"{step}." for step in steps)
-    if error["type"] == "value_error":
-        return f"{name}{error['ctx']['error']}."
-    if error["type"] == "unexpected_keyword_argument":
-        return f"There is no setting {name[:-1]}."
-    if error["type"] == "missing":
-        return f"The setting {name[:-1]} is missing."
-    expected = error["msg"].replace("Input should", "It should").replace("valid array", "list")
-    return f"{name[:-1]} cannot be {json.dumps(error['input'])}. {expected}."

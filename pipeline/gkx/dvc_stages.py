@@ -58,7 +58,17 @@ def configure(out: str, factors: str, annual: str, placebo: str, signals: str) -
                 "the top of params.yaml, and out, signals, factors, annual and placebo in dvc.yaml."
             )
     files = {name: path for name, path in files.items() if path != SIMULATED}
-    config = compose([f"data={'gkx' if files else 'simulated'}", *overrides], values | files)
+    own = compose(values={"experiment": values["experiment"]}).data
+    for name in (
+        name for name in INPUTS if getattr(own, name, None) and f"data.{name}" not in files
+    ):
+        if not (name == "signals" and values["data.signals"]):
+            raise GkxError(
+                f"experiment={values['experiment']} sets data.{name}, which DVC would not watch. "
+                "Name the files among the inputs in params.yaml, and signals in dvc.yaml."
+            )
+    source = (own.source if isinstance(own, Files) else "gkx") if files else "simulated"
+    config = compose([f"data={source}", *overrides], values | files)
     if isinstance(config.data, Files) and "data.characteristics" not in files:
         raise GkxError("params.yaml must name the characteristics among its inputs.")
     plan.check_settings(config)

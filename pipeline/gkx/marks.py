@@ -12,8 +12,8 @@ MARKS = {
     **{
         f"{kind}_target": (
             f"{kind.upper()} TARGET",
-            f"forecasts, R² and tests are of {what}, not of returns. Sorted portfolios earn the "
-            "returns themselves.",
+            f"forecasts, R² and tests are of {what}, not of returns; a forecast in percent is 100 "
+            "times that. Sorted portfolios earn the returns themselves.",
         )
         for kind, what in (
             ("demeaned", "returns less their month's mean"),

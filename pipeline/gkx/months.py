@@ -1,7 +1,8 @@
 """Months as consecutive integers, 12 × year + (month − 1), so that a lag is a subtraction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 
@@ -28,3 +29,11 @@ def spans(months: pl.Series) -> Iterator[tuple[int, slice]]:
     for size, number in months.rle().struct.unnest().iter_rows():
         yield number, slice(first, first + size)
         first += size
+
+
+def runs(numbers: Iterable[int], *, months: bool = True, most: int = 6) -> str:
+    """Ascending months or years, as in "1990-01 to 1990-03, 1995-07"."""
+    text, values = month_text if months else str, np.array(list(numbers))
+    parts = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1)
+    named = [text(part[0]) + f" to {text(part[-1])}" * (len(part) > 1) for part in parts]
+    return ", ".join(named[:most]) + f" and {len(named) - most} more" * (len(named) > most)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from inspect import signature
+from inspect import isfunction, signature
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,8 @@ def plain_value(value: Any, name: str) -> Any:
     """A setting that was given from Python, as a file would give it."""
     if hasattr(value, "get_params"):
         return described(value)
+    if isfunction(value) and "<" not in value.__qualname__:
+        return {"function": f"{value.__module__}.{value.__qualname__}"}
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, list | tuple | range):

@@ -4,26 +4,24 @@ import json
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from gkx import fingerprints, input_files, marks, storage
+from gkx import fingerprints, history, input_files, marks
 from gkx.compose import compose, flatten
-from gkx.config import Config, Simulated, plain
+from gkx.config import Config, Simulated
 from gkx.errors import GkxError
 from gkx.input_files import Frames
 from gkx.inputs.headings import normalised
 from gkx.inputs.limits import require_within
 from gkx.inputs.sources import open_inputs
 from gkx.months import month_text
-from gkx.panel import placebo, revisions, simulated
+from gkx.panel import placebo, simulated
 from gkx.panel.build import Recipe, build
 from gkx.panel.store import DESCRIPTION, Panel, is_whole, summary
-from gkx.report.formats import text
 from gkx.training import plan
+from gkx.validation import plain
 
 log = logging.getLogger("gkx")
 
@@ -53,7 +51,7 @@ def ensure_panel(config: Config, frames: Frames, *, for_fitting: bool) -> Panel:
         if not install:
             return candidate
         _describe(candidate)
-        _name_revisions(config, candidate)
+        history.name_revisions(config, candidate)
         return install()
 
 
@@ -167,37 +165,6 @@ def _require_built_as(config: Config, built: Panel) -> None:
             f"The panel in {config.folder} was built with {setting}={value}. Give that value, "
             "or name the data so that the panel can be rebuilt."
         )
-
-
-def _name_revisions(config: Config, new: Panel) -> None:
-    """Say how the data differs from that of the panel in `out`, and keep that in revisions.csv."""
-    folder = config.folder / "panel"
-    if not (folder / DESCRIPTION).is_file() or not is_whole(folder):
-        return
-    if not revisions.comparable(old := Panel(folder), new):
-        return
-    if later := range(old.last_labelled + 1, new.last_labelled + 1):
-        log.info("New returns: %s.", revisions.runs(later))
-    if not (revised := revisions.between(old, new)):
-        return
-    names = list(dict.fromkeys(name for changes in revised.values() for name in changes))
-    path, seen = config.folder / "revisions.csv", []
-    with suppress(GkxError):  # `gkx panel` needs no split
-        seen = [
-            w.test_year for w in plan.windows(config, new) if not revised.keys().isdisjoint(w.known)
-        ]
-    log.warning(
-        "Revised history: %s, in %s. %s %s lists each month.",
-        ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8),
-        revisions.runs(revised),
-        f"It reaches the fits for {revisions.runs(seen, months=False)}."
-        if seen
-        else "It reaches no fit.",
-        path,
-    )
-    rows = [(month_text(month), name) for month, changes in revised.items() for name in changes]
-    frame = pl.DataFrame(rows, ["month", "revised"], orient="row")
-    storage.write_text(path, text.csv(frame, marks=new.marks))
 
 
 def _describe(built: Panel) -> None:

@@ -11,16 +11,16 @@ import polars as pl
 
 from gkx import input_files, marks, storage
 from gkx.compose import compose, flatten
-from gkx.config import Config, Simulated, plain, validated
+from gkx.config import Config, Simulated
 from gkx.errors import GkxError
 from gkx.input_files import Frames
 from gkx.inputs.settings import Files
-from gkx.months import month_end, month_number, month_text
-from gkx.panel.revisions import runs
+from gkx.months import month_end, month_number, month_text, runs
 from gkx.panel.store import Panel
 from gkx.panel.unlabelled import Unlabelled
 from gkx.report.formats import text
 from gkx.study import Study
+from gkx.validation import plain, validated
 
 log = logging.getLogger("gkx")
 
@@ -68,7 +68,7 @@ def _rows(
     if "characteristics" in sources:
         if panel.description["placebos"]:
             raise GkxError("New rows have no placebos. Predict with the study that has none.")
-        settings = _settings(panel, config.data)
+        settings = _settings(panel, config)
         # Without data.macro, the panel's own predictors serve.
         sources = input_files.complete(replace(settings, macro_predictors=()), sources)
         with TemporaryDirectory(".partial", ".predict", study.out) as folder:
@@ -85,12 +85,13 @@ def _rows(
     yield panel, start
 
 
-def _settings(panel: Panel, given: Files | Simulated) -> Files:
+def _settings(panel: Panel, config: Config) -> Files:
     """Those that the study's files were read with, and any that were set for the new ones."""
-    if isinstance(given, Simulated):
+    if isinstance(given := config.data, Simulated):
         raise GkxError("The simulated market reads no files; add data=gkx to use yours.")
     held = panel.description.get("settings", {})
-    source = held.get("source", "gkx") if given.source == "gkx" else given.source
+    chosen = "data" in config.given or given.source != "gkx"
+    source = given.source if chosen else held.get("source", "gkx")
     usual = dict(flatten(plain(compose([f"data={given.source}"]).data)))
     content = plain(compose([f"data={source}"]).data)
     if source == held.get("source"):
@@ -100,9 +101,11 @@ def _settings(panel: Panel, given: Files | Simulated) -> Files:
             name: held[name] for name in ("universe", "add_size", "dummies") if name in held
         }
     for name, value in flatten(plain(given)):
-        if value != usual[name]:
+        if value != usual[name] or f"data.{name}" in config.given:
             group, _, last = name.rpartition(".")
             (content[group] if group else content)[last] = value
+    if content["macro_lag"] not in (0, lag := panel.description["macro_lag"]):
+        raise GkxError(f"The study was fitted with data.macro_lag={lag}, and predicts with that.")
     content["macro_predictors"] = [name.removeprefix("macro_") for name in panel.macro]
     return validated(Files, content, "data.")
 

@@ -14,7 +14,7 @@ from gkx.inputs import labels
 from gkx.inputs.formats import from_pandas
 from gkx.inputs.headings import normalised
 from gkx.months import spans
-from gkx.panel.unlabelled import design_of
+from gkx.panel.unlabelled import coverage, design_of, lacking
 from gkx.training import fits, results
 
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ def save(study: "Study", key: str, folder: Path) -> None:
     }
     with TemporaryDirectory() as temporary:
         data = Path(temporary, "fit")
-        storage.write_json(data / "inputs.json", facts)
+        storage.write_json(
+            data / "inputs.json", facts | {"coverage": coverage(panel, panel.last_labelled)}
+        )
         shutil.copyfile(results.fit_path(study.out, key, year), data / "fit.npz")
         # gkx is no requirement, since MLflow would look for that name in a public index.
         pyfunc.save_model(folder, __name__, str(data), pip_requirements=[], metadata=facts)
@@ -81,6 +83,8 @@ class Served:
             if (values[span, width:] != values[span.start, width:]).any():
                 raise GkxError(f"Each macro predictor needs one value for all rows of {month}.")
             months.append(values[span, :width])
+            if gaps := lacking(months[-1], facts["characteristics"], facts["coverage"]):
+                raise GkxError(f"{month} has far fewer values of {', '.join(gaps)} than the study.")
             macro.append(values[span.start, width:])
         written = frame["industry"] if facts["industries"] else pl.Series([None] * len(frame))
         codes = labels.industry_codes(written, facts["industry_names"])

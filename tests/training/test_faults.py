@@ -37,6 +37,7 @@ def is_gone(pid):
     ("sent", "executor"),
     [
         (signal.SIGINT, "executor.workers=1"),
+        pytest.param(signal.SIGTERM, POOL, marks=pytest.mark.system),
         *(
             pytest.param(sent, executor, marks=pytest.mark.system)
             for sent in (signal.SIGINT, signal.SIGKILL)
@@ -52,7 +53,7 @@ def test_ctrl_c_or_a_killed_driver_leaves_no_worker_and_loses_no_fit(files, stud
         (os.killpg if sent == signal.SIGINT else os.kill)(driver.pid, sent)
         gate.wait_for(lambda: is_gone(worker))
         output = driver.communicate(timeout=60)[0]
-    if sent == signal.SIGINT:
+    if sent != signal.SIGKILL:
         assert driver.returncode == 130 and "resumes" in output and "Traceback" not in output
     assert "gate" not in {*Study("out").models, *Study("out").failures}
     kept = {p: c for p, c in snapshot("out/checkpoints").items() if p.suffix == ".npz"}

@@ -108,7 +108,7 @@ def include_facts(settings: Files, holders: list[tuple[Table, Columns]]) -> None
                 return True
         return False
 
-    main, columns = holders[0]
+    (main, columns), can_join = holders[0], bool(LAYOUTS[settings.source].returns)
     if settings.dummies:
         main.include({"industry": columns["industry"]})
     caps = include("market_cap", main_first=True) or include("price", "shares")
@@ -126,4 +126,6 @@ def include_facts(settings: Files, holders: list[tuple[Table, Columns]]) -> None
             f"{setting} needs the {role.replace('_', ' ')}, which is not in "
             f"{' or '.join(table.name for table, _ in holders)}. Add a column "
             f"{' or '.join(usual) or 'for it'}, or name it as data.columns.{role}."
+            + " It can also come from data.returns."
+            * (len(holders) == 1 and can_join)
         )

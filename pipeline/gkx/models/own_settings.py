@@ -70,6 +70,7 @@ class Imported(Named):
     forecasts: str
     timing: Literal["lagged", "current"] | None
     column: str
+    target: Literal["excess", "demeaned", "ranked"]
     units: Literal["decimal", "percent"]
     fill: Literal["mean"] | None
 

@@ -10,7 +10,7 @@ from gkx.errors import GkxError
 from gkx.models import MODELS
 from gkx.monte_carlo.draws import HORIZONS, NARROW, WIDE, Case
 from gkx.monte_carlo.tasks import ORACLE, Method
-from gkx.training import plan
+from gkx.training import devices
 
 # The paper runs each of these with and without Huber loss.
 BOTH_LOSSES = ("ols", "lasso", "ridge", "enet", "glm", "gbrt")
@@ -52,7 +52,7 @@ class MonteCarlo(Fitting):
             usual = self.model[key]
             for loss in self.losses if key in BOTH_LOSSES else [usual.loss]:
                 label, chosen = MODELS[key].label(loss), replace(usual, loss=loss)
-                found.setdefault(label, Method(label, key, chosen, plan.device_of(self, key)))
+                found.setdefault(label, Method(label, key, chosen, devices.device_of(self, key)))
         return [*found.values(), ORACLE]
 
 
@@ -67,6 +67,7 @@ def compose(overrides: Sequence[str] = (), values: Mapping[str, Any] | None = No
         if name in (f"model.{key}.loss" for key in BOTH_LOSSES):
             raise GkxError(f"montecarlo fits both losses. In place of {name}, set losses=.")
     config = MonteCarlo.of(content_of("montecarlo", overrides, values))
+    config.require_models(*config.models)
     for key, chosen in config.model.items():
         for name, replacement in REPLACED.items():
             if f"model.{key}.{name}" in given and getattr(chosen, replacement, None):

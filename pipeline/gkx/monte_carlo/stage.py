@@ -17,7 +17,7 @@ from gkx.monte_carlo.draws import NARROW, Case
 from gkx.monte_carlo.settings import MonteCarlo, compose
 from gkx.monte_carlo.tasks import FEATURES, ORACLE, Method, Task
 from gkx.report.formats import latex, text
-from gkx.training import executor, plan, results
+from gkx.training import devices, executor, plan, results
 from gkx.training.progress import Progress
 from gkx.training.work import Failure
 
@@ -37,7 +37,7 @@ log = logging.getLogger("gkx")
 def run(config: MonteCarlo) -> dict[str, pl.DataFrame]:
     """The tables by name. Methods that finish are reported and logged even if another fails."""
     fingerprints.require_unchanged_code()
-    plan.check_executor(config)
+    devices.check(config)
     plan.check_models(config, Case("a", NARROW).characteristics)
     out, methods = config.folder, config.methods()
     # Repetition by repetition, so that an interrupted run already serves a smaller count.

@@ -1,11 +1,9 @@
 """What a rebuilt panel changes in the months that the last one had."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
-from gkx.months import month_text
 from gkx.panel.store import Panel
 
 _ROWS = {"target": "returns", "market_cap": "market caps", "industry": "industries"}
@@ -13,7 +11,7 @@ _ROWS = {"target": "returns", "market_cap": "market caps", "industry": "industri
 
 def comparable(old: Panel, new: Panel) -> bool:
     """Whether only the data differs, and not what was made of it."""
-    names = ("settings", "characteristics", "macro", "macro_lag", "horizon", "placebos", "seed")
+    names = ("settings", "characteristics", "macro", "start", "macro_lag", "horizon", "seed")
     return all(old.description.get(name) == new.description[name] for name in names)
 
 
@@ -28,14 +26,6 @@ def between(old: Panel, new: Panel) -> dict[int, list[str]]:
         elif month <= min(max(before), max(after)):
             found[month] = ["the whole month"]
     return {month: changes for month, changes in found.items() if changes}
-
-
-def runs(numbers: Iterable[int], *, months: bool = True, most: int = 6) -> str:
-    """Ascending months or years, as in "1990-01 to 1990-03, 1995-07"."""
-    text, values = month_text if months else str, np.array(list(numbers))
-    parts = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1)
-    named = [text(part[0]) + f" to {text(part[-1])}" * (len(part) > 1) for part in parts]
-    return ", ".join(named[:most]) + f" and {len(named) - most} more" * (len(named) > most)
 
 
 def _changes(old: Panel, new: Panel, month: range) -> Iterator[str]:

@@ -10,16 +10,16 @@ import polars as pl
 
 from gkx.errors import GkxError
 from gkx.inputs import labels
+from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import MARKET_CAP
 from gkx.inputs.settings import Files
 from gkx.inputs.sources import open_inputs
 from gkx.inputs.table import Source
-from gkx.months import spans
+from gkx.months import runs, spans
 from gkx.panel.assemble import assemble
 from gkx.panel.design import NO_INDUSTRY, Design
 from gkx.panel.monthly import Values
 from gkx.panel.ranks import rank_month
-from gkx.panel.revisions import runs
 from gkx.panel.store import Panel
 from gkx.panel.trail import Trail
 
@@ -34,6 +34,21 @@ def design_of(months: list[np.ndarray], macro: np.ndarray, industry: pl.Series) 
     ranks = np.concatenate(list(map(rank_month, months)))
     mask = np.ones((terms.shape[1], ranks.shape[1]), dtype=bool)
     return Design(ranks, offsets[:-1], offsets, terms, codes, codes[:0], mask)
+
+
+def coverage(panel: Panel, month: int) -> dict[str, float]:
+    """The share of stocks with each characteristic, in the panel's last month up to this one that
+    has returns."""
+    latest = panel.between(range(min(month, panel.last_labelled) + 1))["month"][-1]
+    shares = 1 - panel.missing(range(latest, latest + 1)).mean(axis=0)
+    return dict(zip(panel.characteristics, shares.tolist(), strict=True))
+
+
+def lacking(values: np.ndarray, names: list[str], usual: Mapping[str, float]) -> list[str]:
+    """The columns of a month's raw values with under half of their `usual` coverage. One that few
+    stocks ever have is not judged."""
+    shares = zip(names, np.isfinite(values).mean(axis=0), strict=True)
+    return [name for name, share in shares if usual[name] > max(2 * share, 0.2)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +66,9 @@ class Unlabelled:
         cls, panel: Panel, settings: Files, sources: Mapping[str, Source], start: int, folder: Path
     ) -> "Unlabelled":
         """The rows that forecast month `start` or later. `folder` takes the scratch files."""
-        wanted = panel.observed
+        wanted = [name for name in panel.observed if name not in map(normalised, settings.exclude)]
+        if settings.signals_timing and "signals" not in sources:
+            raise GkxError("The study has signals. Name those of the new rows as data.signals.")
         added = settings.add_size and len(wanted) > 1 and wanted[-1] == MARKET_CAP
         features = tuple(wanted[:-1] if added else wanted)
         settings = replace(settings, features=features, exclude=(), extra_characteristics=())
@@ -73,7 +90,10 @@ class Unlabelled:
             rows = _with_macro(rows, macro, panel)
         rows = rows.sort("month", "id").with_columns(pl.selectors.enum().cast(pl.String))
         simulated = any(table.simulated for table in inputs.tables)
-        return cls(panel, rows, Values(parts.scratches, inputs.adds_size), inputs.names, simulated)
+        values = Values(parts.scratches, inputs.adds_size)
+        return cls(
+            panel, _covered(rows, values, inputs.names, panel), values, inputs.names, simulated
+        )
 
     def rows_between(self, months: range) -> pl.DataFrame:
         return self.rows.filter(pl.col("month").is_between(months.start, months.stop, "left"))
@@ -87,17 +107,37 @@ class Unlabelled:
         return design_of(values, macro.to_numpy()[:, 1:], rows["industry"])
 
 
+def _covered(rows: pl.DataFrame, values: Values, names: list[str], panel: Panel) -> pl.DataFrame:
+    """Without the months that lack a characteristic, which would pass for its median."""
+    gaps = {}
+    for month, span in spans(rows["month"]):
+        if found := lacking(values.of(rows[span]), names, coverage(panel, month)):
+            gaps[month] = found
+    if gaps:
+        _leave_out(
+            f"In {runs(gaps)}, {', '.join(gaps[max(gaps)][:8])} has under half of the values that "
+            "it has in the study. Give more history or newer signals, or name it in data.exclude "
+            "to forecast without it.",
+            rows := rows.remove(pl.col("month").is_in(list(gaps))),
+        )
+    return rows
+
+
+def _leave_out(problem: str, left: pl.DataFrame) -> None:
+    if left.is_empty():
+        raise GkxError(problem)
+    log.warning("%s Those months are left out.", problem)
+
+
 def _with_macro(rows: pl.DataFrame, macro: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     if absent := [name for name in panel.macro if name not in macro.columns]:
         raise GkxError(f"data.macro lacks {', '.join(absent)}, which the study has.")
     known = rows.join(macro.select("month", *panel.macro).drop_nulls(), "month")
-    if lacking := sorted(set(rows["month"].unique()) - set(known["month"].unique())):
+    if gaps := sorted(set(rows["month"].unique()) - set(known["month"].unique())):
         lag = 1 + panel.description["macro_lag"]
-        problem = (
-            f"To forecast {runs(lacking)}, data.macro must have every predictor for "
-            f"{runs(month - lag for month in lacking)}."
+        _leave_out(
+            f"To forecast {runs(gaps)}, data.macro must have every predictor for "
+            f"{runs(month - lag for month in gaps)}.",
+            known,
         )
-        if known.is_empty():
-            raise GkxError(problem)
-        log.warning("%s Those months are left out.", problem)
     return known

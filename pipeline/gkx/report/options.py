@@ -11,11 +11,12 @@ import polars as pl
 
 from gkx import storage
 from gkx.compose import compose
-from gkx.config import Config, Report, plain
+from gkx.config import Config, Report
 from gkx.errors import GkxError
 from gkx.inputs import french
 from gkx.inputs.table import Source
 from gkx.study import Study
+from gkx.validation import plain
 
 FILE = "report.json"
 SECOND = ("annual", "placebo")

@@ -55,14 +55,11 @@ def _files(contents: Contents) -> Iterator[tuple[Path, str | bytes]]:
 
 
 def _write_metrics(evaluation: Evaluation) -> None:
-    study, names = evaluation.study, list(evaluation.metrics)
+    study = evaluation.study
+    names = list(map(study.metric_name, evaluation.metrics))
     values = np.transpose(list(evaluation.metrics.values()))[evaluation.models]
     frame = frame_of({"model": [*evaluation.labels.values()]}, names, values)
-    by_key = dict(
-        zip(
-            evaluation.labels, frame.select(names).rename(study.metric_name).to_dicts(), strict=True
-        )
-    )
+    by_key = dict(zip(evaluation.labels, frame.drop("model").to_dicts(), strict=True))
     facts = {"simulated": False} | dict.fromkeys(study.marks, True)
     storage.write_json(study.out / "metrics.json", {**facts, **by_key})
     storage.write_text(study.out / "metrics.csv", text.csv(frame, marks=study.marks))

@@ -126,7 +126,9 @@ def _spread(
                     log.warning("A worker was lost during %s. The task starts again.", task.key)
                     waiting.insert(0, task)
                 else:
-                    reason = f"it lost its worker {ATTEMPTS} times, most likely for want of memory"
+                    reason = (
+                        f"it lost its worker {ATTEMPTS} times, for want of memory or of walltime"
+                    )
                     ended.append((task, Failure(reason, Failure.of(error).traceback), 0.0))
 
 

@@ -1,11 +1,13 @@
 """Forecasts that were made elsewhere, put on the study's test rows as a model's results."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 from gkx import fingerprints
 from gkx.config import Config
@@ -16,7 +18,7 @@ from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import ANY_TABLE
 from gkx.inputs.limits import require_within
 from gkx.inputs.table import Table
-from gkx.marks import of_target
+from gkx.marks import MARKS, of_target
 from gkx.models.own_settings import Imported
 from gkx.months import month_text
 from gkx.panel.store import Panel
@@ -37,6 +39,28 @@ def opened(key: str, settings: Imported) -> Table:
     return Table(path, setting, columns | {"forecast": [normalised(settings.column)]}, text=["id"])
 
 
+def check(key: str, settings: Imported, target: str) -> None:
+    """Refuse forecasts of another target, by the setting or by gkx's own stamp on the file."""
+    table = opened(key, settings)
+    if settings.target != target:
+        raise GkxError(
+            f"model.{key}.target is {settings.target}, but design.target is {target}. Forecasts "
+            "are scored only against what they forecast."
+        )
+    for mark in (_stamps(table) & {*of_target("demeaned"), *of_target("ranked")}) - {
+        *of_target(target)
+    }:
+        raise GkxError(f"{table.name} is stamped {MARKS[mark][0]}, but design.target is {target}.")
+
+
+def _stamps(table: Table) -> set[str]:
+    found = set(table.headings)
+    if table.name.lower().endswith(".parquet"):
+        written = (pq.read_metadata(table.name).metadata or {}).get(b"gkx", "{}")
+        found |= {name for name, holds in json.loads(written).items() if holds}
+    return found & MARKS.keys()
+
+
 def fingerprint(settings: Imported) -> str:
     file = fingerprints.of_file(Path(settings.forecasts).expanduser())
     return fingerprints.of_values(file, fingerprints.of_code(__name__))
@@ -47,7 +71,10 @@ def publish(
 ) -> None:
     key, choices = manifest["key"], config.design
     rows = panel.rows_between(range(windows[0].test.start, windows[-1].test.stop))
-    rows = _joined(key, config.model[key], rows)
+    table = opened(key, config.model[key])
+    if "simulated" in _stamps(table) and not panel.simulated:
+        raise GkxError(f"{table.name} was made from simulated data, and the study's is real.")
+    rows = _joined(key, config.model[key], table, rows)
     sampler, forecasts, summaries = Sampler(panel, choices, own_characteristics=False), [], []
     for window in windows:
         training = sampler.sample(
@@ -82,9 +109,8 @@ def publish(
     results.write(config.folder, frames, {}, manifest, (*panel.marks, *of_target(choices.target)))
 
 
-def _joined(key: str, settings: Imported, rows: pl.DataFrame) -> pl.DataFrame:
+def _joined(key: str, settings: Imported, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """The panel's `rows` with their `forecast`, or null."""
-    table = opened(key, settings)
     given = labels.with_ids(table.read(), table)
     example, given = (
         given["id"][0],

@@ -16,7 +16,7 @@ from gkx.training.windows import Window
 def check_definitions(config: Config) -> None:
     for key in config.models:
         if isinstance(settings := config.model[key], Imported):
-            imported.opened(key, settings)
+            imported.check(key, settings, config.design.target)
         elif isinstance(settings, Own):
             _check_estimator(key, settings, config)
 

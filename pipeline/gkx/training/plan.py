@@ -5,25 +5,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
-import psutil
 
-from gkx import fingerprints, machine
-from gkx.config import Config, Fitting, plain
+from gkx import fingerprints
+from gkx.config import Config, Fitting
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.headings import normalised
 from gkx.models import MODELS, model_of
 from gkx.models.own_settings import Imported, Own
 from gkx.months import month_text
 from gkx.panel.store import Panel
-from gkx.training import imported, own_checks
+from gkx.training import devices, imported, own_checks
 from gkx.training.results import checkpoint_folder, manifest_path
 from gkx.training.tasks import Task, code_fingerprint
 from gkx.training.trainer import Job
 from gkx.training.windows import Window, laid_out
+from gkx.validation import plain
 
 MAX_LEAVES = 20_000
 
@@ -31,42 +30,13 @@ MAX_LEAVES = 20_000
 def check_settings(config: Config) -> None:
     """The faults that the configuration shows without any data."""
     split = config.split
+    config.require_models(*config.models)
     _laid_out(config, split.period.start, split.last_test_year or split.first_test_year)
     for key in config.report.models or ():
         if key not in config.models and not manifest_path(config.folder, key).is_file():
             raise GkxError(f"report.models names {key}, which is not fitted. Add it to models.")
-    check_executor(config)
+    devices.check(config)
     own_checks.check_definitions(config)
-
-
-def check_executor(config: Fitting) -> None:
-    if config.executor.name == "dask" and not all(map(find_spec, ("distributed", "dask_jobqueue"))):
-        raise GkxError("executor=dask needs the extra: in gkx's folder, `pip install '.[dask]'`.")
-    job, interfaces = config.executor.job, psutil.net_if_addrs
-    if job and job.interface not in interfaces():
-        raise GkxError(
-            "executor.slurm.interface must name the network on which the compute nodes reach this "
-            f"machine, which has {', '.join(interfaces())}."
-        )
-    if config.device == "cuda" and not _has_gpu(config):
-        raise GkxError(
-            "device=cuda needs executor.slurm.gpu=true."
-            if job
-            else "device=cuda, but PyTorch sees no GPU. Use device=cpu, or install a CUDA build of "
-            "PyTorch on a machine that has one."
-        )
-
-
-def device_of(config: Fitting, key: str) -> str:
-    wanted = model_of(key, config.model[key]).uses_gpu and config.device != "cpu"
-    return "cuda" if wanted and _has_gpu(config) else "cpu"
-
-
-def _has_gpu(config: Fitting) -> bool:
-    """The workers at an address have one if the user says so."""
-    if job := config.executor.job:
-        return job.gpu
-    return config.device == "cuda" if config.executor.address else bool(machine.gpus())
 
 
 def feasible(config: Config, defaults: Config, names: Sequence[str]) -> Config:
@@ -181,7 +151,7 @@ def jobs(config: Config, panel: Panel, defaults: Config) -> dict[str, Job]:
     }
     result = {}
     for key in config.models:
-        chosen, device = config.model[key], device_of(config, key)
+        chosen, device = config.model[key], devices.device_of(config, key)
         rows, product_rows = config.importance.rows, config.importance.product_rows
         if isinstance(chosen, Own):
             most = chosen.importance_rows

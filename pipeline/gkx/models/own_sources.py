@@ -1,0 +1,101 @@
+"""A user's modules: found by name, fingerprinted, and pickled so that they load anywhere."""
+
+import ast
+import hashlib
+import pkgutil
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib import invalidate_caches
+from inspect import getmodule
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from gkx import fingerprints
+
+_LIBRARIES = [
+    *map(Path, (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))),
+    fingerprints.PACKAGE,
+]
+# When each file that was first imported from here had last been changed.
+_IMPORTED: dict[Path, float] = {}
+
+
+def resolved(name: str) -> Any:
+    """An object by its dotted name. Modules in the working directory are found too."""
+    before, searched = set(sys.modules), sys.path
+    sys.path = [*searched, str(Path.cwd())]
+    invalidate_caches()
+    try:
+        found = pkgutil.resolve_name(name)
+    finally:
+        sys.path = searched
+    for path in (_file(sys.modules[new]) for new in set(sys.modules) - before):
+        if path and _is_users(path):
+            _IMPORTED[path] = path.stat().st_mtime
+    return found
+
+
+def pickled(objects: Any, modules: set[ModuleType]) -> tuple[bytes, str]:
+    """The `objects` with the user's code among the `modules` that define them, and a fingerprint
+    of that code and of the other modules' versions."""
+    own = set(_users_modules(modules, set()))
+    for module in own - {sys.modules["__main__"]}:
+        cloudpickle.register_pickle_by_value(module)
+    content = cloudpickle.dumps(objects)
+    packages = {module.__name__.partition(".")[0] for module in modules - own}
+    versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}
+    files: set[Path] = set()
+    for path in filter(None, map(_file, own)):
+        _follow_imports(path, files)
+    saved = sorted(map(fingerprints.of_file, files))
+    if all(map(_file, own)) and all(map(_is_loaded_as_saved, files)):
+        return content, fingerprints.of_values(versions, saved)
+    # A notebook's cell, or a file that was edited since: only the pickle tells what will run.
+    return content, fingerprints.of_values(versions, saved, hashlib.sha256(content).hexdigest())
+
+
+def _users_modules(modules: set[ModuleType], seen: set[ModuleType]) -> Iterator[ModuleType]:
+    """Those that are not installed libraries, and the same among all that they refer to."""
+    for module in modules - seen:
+        if module is sys.modules["__main__"] or ((path := _file(module)) and _is_users(path)):
+            seen.add(module)
+            yield module
+            values = list(vars(module).values())
+            named = (value for value in values if callable(value) or isinstance(value, ModuleType))
+            yield from _users_modules(set(filter(None, map(getmodule, named))), seen)
+
+
+def _follow_imports(path: Path, seen: set[Path]) -> None:
+    """Add a file and the user's files that it imports: a constant leaves no other trace."""
+    if path in seen or path.suffix != ".py" or not (path.is_file() and _is_users(path)):
+        return
+    seen.add(path)
+    searched = [Path(folder).absolute() for folder in ("", *sys.path)]
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                for place in [path.parents[level - 1]] if level else searched:
+                    for step in filter(None, f"{package}.{alias.name}".split(".")):
+                        _follow_imports(place / f"{step}.py", seen)
+                        _follow_imports((place := place / step) / "__init__.py", seen)
+
+
+def _is_users(path: Path) -> bool:
+    return not any(path.is_relative_to(folder) for folder in _LIBRARIES)
+
+
+def _file(module: ModuleType) -> Path | None:
+    path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+    return path.absolute() if path.is_file() else None
+
+
+def _is_loaded_as_saved(path: Path) -> bool:
+    changed = path.stat().st_mtime
+    return changed == _IMPORTED.get(path) or changed < psutil.Process().create_time()
