@@ -19,6 +19,7 @@ from gkx.panel.store import Panel
 from gkx.training import plan
 
 LAST_SEEDS = 2
+WORKERS = (1, 8, 64)
 
 
 def report(data: Data) -> None:
@@ -34,7 +35,7 @@ def report(data: Data) -> None:
         f"\n| Model | First window, s | Last window, s | {len(rows)} windows, minutes | Peak GB |"
     )
     print("|---|---:|---:|---:|---:|")
-    total = 0.0
+    tasks: list[float] = []
     for key, model in MODELS.items():
         if key in FURTHER:
             continue
@@ -43,22 +44,35 @@ def report(data: Data) -> None:
             fewer = [f"model.{key}.seeds={LAST_SEEDS}"] if seeds else []
             (start, peak), (end, other) = (_run(data, key, *own) for own in (first, last + fewer))
             end, peak = end * (seeds / LAST_SEEDS if seeds else 1), max(peak, other)
-            seconds = np.interp(rows, [rows[0], rows[-1]], [start, end]).sum()
+            each = np.interp(rows, [rows[0], rows[-1]], [start, end])
+            seconds = each.sum()
             scaled = " (scaled)" if seeds else ""
             cells = f"{start:.0f} | {end:.0f}{scaled} | {seconds / 60:.0f} (projected)"
         else:
             seconds, peak = _run(data, key)
-            cells = f"| | {seconds / 60:.2f}"
-        total += seconds
+            each, cells = seconds * np.divide(rows, sum(rows)), f"| | {seconds / 60:.2f}"
+        tasks += each.tolist()
         print(f"| {model.name} | {cells} | {peak / 1e9:.1f} |", flush=True)
-    print(f"\nAll models: {total / 3600:.1f} hours (projected).")
+    for workers in WORKERS:
+        minutes = makespan(tasks, workers) / 60
+        print(f"\nAll models on {workers} workers of this size: {minutes:.0f} minutes (projected).")
+
+
+def makespan(seconds: list[float], workers: int) -> float:
+    """When the last task ends, if each idle worker takes the longest one left."""
+    busy = np.zeros(workers)
+    for task in sorted(seconds, reverse=True):
+        busy[busy.argmin()] += task
+    return float(busy.max())
 
 
 def _run(data: Data, key: str, *overrides: str) -> tuple[float, int]:
     # Without the files, the panel is used as it is.
     files = tuple(f"data.{name}=" for name in INPUTS)
     kept = [override for override in data.overrides if not override.startswith(files)]
-    return process.alone(_fit, [*kept, *overrides, f"models=[{key}]", "device=cpu"])
+    return process.alone(
+        _fit, [*kept, *overrides, f"models=[{key}]", "device=cpu", "executor.workers=1"]
+    )
 
 
 def _fit(overrides: list[str]) -> tuple[float, int]:

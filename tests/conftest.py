@@ -17,9 +17,7 @@ from support import REAL_DATA, SMALL_MARKET, fit, settings_for
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process takes every test of the `complete` study, so that it is built once. The
-    longest test comes first, so that it is not left to run alone at the end."""
-    items.sort(key=lambda item: item.path.name != "test_demo.py")
+    """One process takes every test of the `complete` study, so that it is built once."""
     for item in items:
         if "complete" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("complete"))

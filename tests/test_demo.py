@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from gkx import Study
 from gkx.panel.simulated import TRUE_PREDICTORS
 from support import ROOT, shell
@@ -11,6 +13,7 @@ LINEAR = ["OLS+H", "OLS-3+H", "PLS", "PCR", "ENet+H", "Mean"]
 NONLINEAR = ["GLM+H", "RF", "GBRT+H", "NN1", "NN2", "NN3", "NN4", "NN5"]
 
 
+@pytest.mark.system
 def test_the_installed_demo_finds_the_non_linear_truth():
     pip = [
         sys.executable,

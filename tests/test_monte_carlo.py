@@ -153,6 +153,7 @@ def test_the_tables_equal_dense_fits_and_are_logged_once(capsys):
     assert snapshot("out/tables") == before
 
 
+@pytest.mark.system
 def test_a_killed_run_in_two_processes_resumes_to_the_tables_of_one():
     overrides = ["models=[pls,enet]", "repetitions=8", *(f"{k}={v}" for k, v in NARROW.items())]
     command = [*GKX, "montecarlo", *overrides, "executor.workers=2", "out=killed"]

@@ -97,6 +97,7 @@ def test_estimators_from_python_are_seeded_and_may_be_nested(files):
     assert first.fit("mine", 1988).estimator[-1].estimators_[0].tree_.n_node_samples[0] <= 500
 
 
+@pytest.mark.system
 def test_a_class_is_tuned_checkpointed_and_refitted_when_its_code_changes(files):
     Path("momentum.py").write_text(MOMENTUM)
     Path("scale.py").write_text("SCALE = 1\n")

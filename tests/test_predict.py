@@ -103,7 +103,7 @@ def test_every_latest_fit_is_an_mlflow_model_for_a_fresh_process(study, frames):
     uri = f"sqlite:///{study.out.parent / 'mlflow.db'}"
     client = MlflowClient(uri)
     runs = client.search_runs([client.get_experiment_by_name("gkx").experiment_id])
-    known = frames["macro"].rename(str.lower).filter(yyyymm=198905)
+    known = frames["macro"].rename(str.lower).rename({"b/m": "bm"}).filter(yyyymm=198905)
     macro = known.select(**{f"macro_{name}": value for name, value in PREDICTORS.items()})
     rows = month_of(frames, 198906).rename({"DATE": "month", "sic2": "industry"})
     rows.join(macro, how="cross").write_parquet("rows.parquet")

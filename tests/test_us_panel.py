@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from gkx import GkxError
+import gkx
+from gkx import GkxError, messages
 from layouts import as_jkp, moved, rewritten
 from support import REAL_DATA, built, fit, shell, write_files
 
@@ -73,3 +74,21 @@ def test_a_shift_shows_in_size_alone(us, months, verdict):
     files = write_files({"characteristics": moved(stocks, months), "returns": returns})
     with pytest.raises(GkxError, match=verdict):
         built(files | {"macro": MACRO})
+
+
+@pytest.mark.system
+def test_2016_costs_one_window_a_model_and_predict_needs_no_returns(us, capsys):
+    whole, stocks, returns = us
+    for stop in (20160000, 20170000):
+        known = {
+            "characteristics": stocks.filter(pl.col("DATE") < stop),
+            "returns": returns.filter(pl.col("date") < stop),
+        }
+        with messages.shown():
+            fitted("gkx", {}, known, "out")
+    assert "Fitting 5 windows; 30 are already checkpointed." in capsys.readouterr().out
+    june = stocks.filter(pl.col("DATE") // 100 == 201606)
+    found = gkx.predict(out="out", data={"characteristics": june, "macro": MACRO})
+    for key in STUDY["models"]:
+        expected = whole.forecasts(key).filter(pl.col("month") == found["month"][0])
+        assert_allclose(found[key], expected["forecast"], atol=1e-12, err_msg=key)

@@ -9,7 +9,7 @@ from gkx import GkxError
 from gkx.compose import compose
 from gkx.months import month_number, month_text
 from gkx.panel.placebo import Placebos
-from gkx.training.windows import expanding
+from gkx.training.windows import laid_out
 from support import fit, write_files
 
 
@@ -37,11 +37,11 @@ def test_the_target_compounds_and_a_stock_that_leaves_earns_the_bill_rate(horizo
 
 
 def test_no_target_reaches_into_the_next_sample():
-    (window,) = expanding(month_number(1957, 3), 1987, 1987, 12, horizon=12)
+    (window,) = laid_out(month_number(1957, 3), 1987, 1987, 12, horizon=12)
     ends = [month_text(part[-1]) for part in (window.training, window.validation, window.test)]
     assert ends == ["1974-01", "1986-01", "1987-12"]
     with pytest.raises(GkxError, match="no month to validate on"):
-        expanding(0, 1987, 1987, 1, horizon=13)
+        laid_out(0, 1987, 1987, 1, horizon=13)
 
 
 def test_annual_forecasts_with_placebos_do_not_depend_on_later_data(frames):

@@ -20,6 +20,7 @@ from support import dense, fit, settings_for
 TRAINING, TEST = range(12 * 1987), range(12 * 1989, 12 * 1990)
 
 
+@pytest.mark.system
 def test_each_has_its_place_in_the_report_and_its_run(further):
     shutil.copytree(further.out, "out")
     shown = {"report.partial_dependence": ["BM", "macro_dp"], "report.bootstrap": 100}

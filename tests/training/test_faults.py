@@ -37,14 +37,15 @@ def is_gone(pid):
     ("sent", "executor"),
     [
         (signal.SIGINT, "executor.workers=1"),
-        pytest.param(signal.SIGTERM, POOL, marks=pytest.mark.system),
+        (signal.SIGTERM, POOL),
         *(
-            pytest.param(sent, executor, marks=pytest.mark.system)
+            (sent, executor)
             for sent in (signal.SIGINT, signal.SIGKILL)
             for executor in (POOL, "executor=dask")
         ),
     ],
 )
+@pytest.mark.system
 def test_ctrl_c_or_a_killed_driver_leaves_no_worker_and_loses_no_fit(files, study, sent, executor):
     command = gate.command(files, executor)
     with gate.started(command) as driver:
@@ -83,6 +84,7 @@ def test_a_model_that_kills_every_worker_fails_alone(files):
     assert "Failed: gate." in Path("out/report.html").read_text()
 
 
+@pytest.mark.system
 def test_a_second_run_on_the_folder_is_refused_and_the_first_goes_on(files, study, capsys):
     with gate.started(gate.command(files)) as first:
         gate.inside()
@@ -131,6 +133,7 @@ def test_a_disk_that_fills_up_during_the_fits(files, study, executor):
     assert_as_undisturbed(study)
 
 
+@pytest.mark.system
 def test_an_unreachable_mlflow_server_costs_only_the_log(files, monkeypatch, capsys):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening

@@ -31,7 +31,7 @@ def design_of(months: list[np.ndarray], macro: np.ndarray, industry: pl.Series) 
     offsets = np.cumsum([0, *map(len, months)])
     terms = np.column_stack([np.ones(len(months)), macro])
     codes = industry.fill_null(NO_INDUSTRY).to_numpy()
-    ranks = np.concatenate(list(map(rank_month, months)))
+    ranks = np.ascontiguousarray(np.concatenate(list(map(rank_month, months))))
     mask = np.ones((terms.shape[1], ranks.shape[1]), dtype=bool)
     return Design(ranks, offsets[:-1], offsets, terms, codes, codes[:0], mask)
 
