@@ -63,7 +63,7 @@ class Window:
     def train(self, key: str, **changes: Any) -> tuple[Tuned, float]:
         """gkx's fit and its seconds. A fit on a few rows comes first, which loads the kernels."""
         chosen = settings(key, **changes)
-        brief = {name: 1 for name in ("trees", "epochs") if hasattr(chosen, name)}
+        brief = {name: 1 for name in ("trees", "epochs", "screen") if hasattr(chosen, name)}
         brief |= {"penalty": [0.01]} if hasattr(chosen, "penalty") else {}
         few = [spread(sample, WARM_UP_ROWS) for sample in (self.training, self.validation)]
         MODELS[key].train(settings(key, **changes | brief), *few, self.context)

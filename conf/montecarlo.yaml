@@ -12,7 +12,7 @@ horizon_repetitions: null  # Table A.2
 models: [ols, pcr, pls, lasso, ridge, enet, glm, rf, gbrt, nn1, nn2, nn3, nn4, nn5]
 losses: [squared, huber]  # for ols, lasso, ridge, enet, glm and gbrt
 
-# Huber thresholds are for one month, and grow with the square root of the horizon. The penalties
+# Huber thresholds grow with the square root of the horizon, and `l1` with its square. The penalties
 # are the authors' times 2/12,000, since they sum half the loss where we average it.
 model:
   ols: {huber_threshold: &threshold 0.2}

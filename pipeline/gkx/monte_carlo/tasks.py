@@ -85,6 +85,9 @@ class Task:
         horizon, settings = self.case.horizon_months, self.method.settings
         if threshold := getattr(settings, "huber_threshold", None):
             settings = replace(settings, huber_threshold=threshold * horizon**0.5)
+        if horizon > 1 and hasattr(settings, "l1"):
+            # The persistent signal grows with the horizon, and what it explains by the square.
+            settings = replace(settings, l1=tuple(l1 * horizon**2 for l1 in settings.l1))
         seed = self.seed, self.repetition, 1  # the data's is the first two alone
         context = Context(self.case.characteristics, seed, self.method.device, horizon)
         tuned = MODELS[self.method.model].train(settings, training, validation, context)
