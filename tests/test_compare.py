@@ -43,6 +43,8 @@ def test_a_failed_study_stops_no_other_and_a_bad_value_stops_all(files, capsys):
     assert "1 of 3 studies failed" in capsys.readouterr().err
     assert gkx.Study("out/split.first_test_year=1989").models == ["pls"]
     assert len(gkx.compare("out")["comparison"]) == 2
+    fit(files, models=["pls"])  # a study in the sweep's own folder
+    assert len(gkx.compare("out")["comparison"]) == 3
 
 
 def test_the_numbers_are_those_of_the_common_rows(files):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gkx import GkxError
 from gkx.dvc_stages import SIMULATED, configure
 from support import ROOT, arguments_for, shell, snapshot
 
@@ -86,3 +87,26 @@ def test_another_source_and_signals_reach_the_configuration():
     configure("out", SIMULATED, SIMULATED, SIMULATED, "mine.csv")
     data = json.loads(Path("out/config.json").read_text())["data"]
     assert (data["source"], data["returns"], data["signals"]) == ("jkp", None, "mine.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("data: {stocks: 50}", None),
+        ("data: {returns: crsp.csv}", "sets data.returns, which DVC would not watch"),
+        ("report: {annual: results/annual}", "sets report.annual"),
+        ("defaults: [{override /data: jkp}]", "must name the characteristics"),
+    ],
+)
+def test_no_setting_of_an_experiment_is_dropped(text, message):
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/mine.yaml").write_text(f"# @package _global_\n{text}\n")
+    inputs = dict.fromkeys(("characteristics", "returns", "macro"), SIMULATED)
+    parameters = {"experiment": "mine", "models": ["ols"], "inputs": inputs}
+    Path("params.yaml").write_text(yaml.safe_dump(parameters))
+    if message:
+        with pytest.raises(GkxError, match=message):
+            configure("out", *[SIMULATED] * 4)
+    else:
+        configure("out", *[SIMULATED] * 4)
+        assert json.loads(Path("out/config.json").read_text())["data"]["stocks"] == 50

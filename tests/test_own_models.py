@@ -1,5 +1,6 @@
 """A user's regressor, class and outside forecasts."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -36,6 +37,56 @@ class Momentum(gkx.Forecaster):
     def predict(self, design):
         return SCALE * self.slope * design.columns([self.feature])[:, 0]
 """
+SCRIPT = """
+import json, sys
+import gkx, numba, numpy as np
+from gkx import stages
+from gkx.compose import compose
+
+@numba.njit
+def filled(rows, value):
+    return np.full(rows, value)
+
+class Scaled(gkx.Forecaster):
+    def fit(self, training, context):
+        assert "bm" in {"bm", "mom12m", "mvel1"} and NAMES
+        self.mean = FACTOR * training.mean(training.target)
+
+    def predict(self, design):
+        return filled(design.n_rows, self.mean)
+
+NAMES = {"a", "b", "c", "d"}
+for FACTOR in map(float, sys.argv[2:]):
+    stages.fit(compose(values=json.loads(sys.argv[1]) | {"model.mine.estimator": Scaled}))
+    print(gkx.Study("out").forecasts("mine")["forecast"][0])
+"""
+
+
+class InPercent(gkx.Forecaster):
+    def __init__(self, point):
+        pass
+
+    def fit(self, training, context):
+        target = training.target
+        target *= 100
+        self.mean = training.mean(target) / 100
+
+    def predict(self, design):
+        return np.full(design.n_rows, self.mean)
+
+
+class Centred(gkx.Forecaster):
+    def fit(self, training, context):
+        pass
+
+    def predict(self, design):
+        product = design.columns([len(design.mask[0])])[:, 0] ** 2
+        return product - product.mean()
+
+
+class Centring(Ridge):
+    def fit(self, matrix, target):
+        matrix -= 1
 
 
 def define(key, text):
@@ -121,6 +172,44 @@ def test_a_class_is_tuned_checkpointed_and_refitted_when_its_code_changes(files)
     assert (
         study.fit("momentum", 1989).predict(study.panel.design(range(12 * 1989, 12 * 1990))).any()
     )
+
+
+@pytest.mark.system
+def test_a_class_in_a_script_follows_its_globals_and_resumes_in_another_process(files, study):
+    Path("script.py").write_text(SCRIPT)
+    settings = json.dumps(settings_for(files, models=["mine"]), default=str)
+    mean = study.forecasts("mean")["forecast"][0]
+    for factors in ([1, 2], [2, 1]):
+        printed = shell(sys.executable, "script.py", settings, *map(str, factors))
+        assert_allclose(list(map(float, printed.split())), mean * np.array(factors))
+        assert len(list(Path("out/checkpoints/mine").glob("1988-fit-*"))) == 2
+
+
+def test_a_class_that_changes_its_target_harms_neither_the_grid_nor_the_benchmark(files, study):
+    own = {"estimator": InPercent, "grid": {"point": [0, 1]}}
+    found = fit(files, models=["mine"], model={"mine": own})
+    assert_allclose(found.forecasts("mine")["forecast"], study.forecasts("mean")["forecast"])
+    assert_allclose(found.windows("mine")["training_mean"], study.windows("mean")["training_mean"])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"), [(Centred, "also given later months"), (Centring, "read-only")]
+)
+def test_a_class_that_looks_ahead_or_changes_the_shared_matrix_fails(files, estimator, message):
+    with pytest.raises(GkxError, match=message):
+        fit(files, models=["mine"], model={"mine": {"estimator": estimator}})
+
+
+@pytest.mark.parametrize("other", [{"design": {"target": "demeaned"}}, {"horizon": 3}])
+def test_an_export_is_scored_only_against_what_it_forecast(files, other):
+    made = fit(files, models=["pls"], out="made", **other).forecasts("pls")
+    made.write_csv("theirs.csv")
+    define("theirs", "forecasts: theirs.csv\ntiming: lagged\n")
+    with pytest.raises(GkxError, match="forecasts something else"):
+        fit(files, models=["theirs"])
+    model = {"theirs": other.get("design", {})}
+    again = fit(files, models=["theirs"], model=model, out="made", **other)
+    assert_allclose(again.forecasts("theirs")["forecast"], made["forecast"])
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,7 @@ def test_new_rows_are_read_as_the_studys_were(frames):
         (lambda rows: rows.drop("bm"), "lacks 1 of the columns.*bm"),
         (lambda rows: rows.with_columns(bm=None), "1989-06, bm has under half"),
         (lambda rows: rows.drop("sic2"), "has no industries"),
+        (lambda rows: rows.with_columns(sic2=None), "has no industries"),
         (lambda rows: rows.with_columns(DATE=19850131), "no row that forecasts 1988-01"),
         (lambda rows: rows.with_columns(DATE=19920131), "every predictor for 1991-12"),
     ],
@@ -97,6 +98,17 @@ def test_rows_that_cannot_be_scored(study, frames, change, message):
     with pytest.raises(GkxError, match=message):
         gkx.predict(out="out", data={"characteristics": change(month_of(frames, 198906))})
     assert not list(Path("out").glob("*predict*"))
+
+
+def test_predictors_in_other_units_and_a_mistyped_exclusion_are_refused(study, frames):
+    shutil.copytree(study.out, "out")
+    data = {"characteristics": month_of(frames, 198906)}
+    revised, percent = (frames["macro"].with_columns(pl.col("tbl") * by) for by in (1.001, 100))
+    assert len(gkx.predict(out="out", data=data | {"macro": revised}))
+    with pytest.raises(GkxError, match="another tbl"):
+        gkx.predict(out="out", data=data | {"macro": percent})
+    with pytest.raises(GkxError, match="names bmm"):
+        gkx.predict(out="out", data=data | {"exclude": ["bmm"]})
 
 
 def test_every_latest_fit_is_an_mlflow_model_for_a_fresh_process(study, frames):

@@ -107,7 +107,9 @@ def _opened(named: Sequence[str]) -> dict[str, Study]:
     """By name. A folder of studies stands for them all."""
     folders: dict[Path, Path] = {}
     for folder in (Path(name).expanduser() for name in named):
-        for path in [folder] if (folder / "panel").is_dir() else _inside(folder) or [folder]:
+        itself = [folder] * (folder / "panel").is_dir()
+        inside = [] if itself and len(named) > 1 else _inside(folder)
+        for path in itself + inside or [folder]:
             folders.setdefault(path.resolve(), path)
     studies = list(map(Study, folders.values()))
     if len(studies) < 2:

@@ -127,7 +127,7 @@ def content_of(
     except _REFUSALS as error:
         raise _explained(root, choices, others) from error
     if "experiment" in groups:
-        if not isinstance(content["experiment"], str):
+        if not isinstance(content.get("experiment", ""), str):
             path = OWN_CONF / "experiment" / f"{groups['experiment']}.yaml"
             raise GkxError(f"The first line of {path} must be `# @package _global_`.")
         content["experiment"] = groups["experiment"]

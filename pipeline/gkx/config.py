@@ -178,7 +178,8 @@ class Fitting(Checked):
             if key not in self.model:
                 raise GkxError(
                     f"There is no model {key}.{suggestion(key, self.model)} The models are "
-                    f"{', '.join(self.model)}. Your own goes in conf/model/{key}.yaml."
+                    f"{', '.join(self.model)}. Your own goes in conf/model/{key}.yaml, with a line "
+                    "`estimator:` or `forecasts:`."
                 )
 
     @property

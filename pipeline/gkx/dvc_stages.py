@@ -13,7 +13,7 @@ from dvc.utils.serialize import load_yaml
 
 from gkx import fingerprints, stages, storage
 from gkx.cli import guarded
-from gkx.compose import compose
+from gkx.compose import compose, content_of, flatten
 from gkx.config import Config
 from gkx.errors import GkxError, suggestion
 from gkx.inputs.settings import INPUTS, Files
@@ -22,6 +22,7 @@ from gkx.report import stage as report_stage
 from gkx.training import plan
 
 PARAMETERS = ("experiment", "overrides", "models", "inputs")
+WATCHED = (*(f"data.{name}" for name in (*INPUTS, "factors")), "report.annual", "report.placebo")
 # DVC needs a file behind every dependency; this one stands for "no file".
 SIMULATED = "conf/data/simulated.yaml"
 
@@ -58,16 +59,16 @@ def configure(out: str, factors: str, annual: str, placebo: str, signals: str) -
                 "the top of params.yaml, and out, signals, factors, annual and placebo in dvc.yaml."
             )
     files = {name: path for name, path in files.items() if path != SIMULATED}
-    own = compose(values={"experiment": values["experiment"]}).data
-    for name in (
-        name for name in INPUTS if getattr(own, name, None) and f"data.{name}" not in files
-    ):
-        if not (name == "signals" and values["data.signals"]):
+    own = dict(flatten(content_of("config", values={"experiment": values["experiment"]})))
+    for name in WATCHED:
+        if own.get(name) and not (values | files).get(name):
             raise GkxError(
-                f"experiment={values['experiment']} sets data.{name}, which DVC would not watch. "
-                "Name the files among the inputs in params.yaml, and signals in dvc.yaml."
+                f"experiment={values['experiment']} sets {name}, which DVC would not watch. Name "
+                "the inputs in params.yaml, and signals, factors, annual and placebo in dvc.yaml."
             )
-    source = (own.source if isinstance(own, Files) else "gkx") if files else "simulated"
+    source = own["data.source"]
+    if source in ("gkx", "simulated"):
+        source = "gkx" if files else "simulated"
     config = compose([f"data={source}", *overrides], values | files)
     if isinstance(config.data, Files) and "data.characteristics" not in files:
         raise GkxError("params.yaml must name the characteristics among its inputs.")

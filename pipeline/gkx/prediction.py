@@ -113,7 +113,8 @@ def _settings(panel: Panel, config: Config) -> Files:
 def _describe(frame: pl.DataFrame, study: Study, stamps: Sequence[str]) -> None:
     counts = frame["month"].value_counts().sort("month")
     log.info(
-        "Forecasts%s of %s for %s rows, %s.",
+        "Forecasts%s%s of %s for %s rows, %s.",
+        f" over {study.panel.horizon} months" * (study.panel.horizon > 1),
         *(marks.suffix(stamps), ", ".join(frame.columns[3:])),
         *(f"{len(frame):,}", runs(counts["month"])),
     )

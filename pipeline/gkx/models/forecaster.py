@@ -25,4 +25,4 @@ class Forecaster(ABC):
 
     @abstractmethod
     def predict(self, design: Design) -> np.ndarray:
-        """One forecast for each row, from that row's features alone."""
+        """One forecast for each row, which must not depend on the rows of other months."""

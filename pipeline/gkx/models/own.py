@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from gkx import machine
+from gkx.models import own_pickles
 from gkx.models.contract import Context, Fit, Tuned
 from gkx.models.own_settings import Own
 from gkx.panel.design import Design
@@ -94,7 +94,7 @@ class RegressorFit(ForecasterFit):
         return np.concatenate([self._of(self.matrix(block)) for _, block in blocks])
 
     def _of(self, matrix: np.ndarray) -> np.ndarray:
-        return _checked(self.estimator.predict(matrix), len(matrix))
+        return _checked(self.estimator.predict(_read_only(matrix)), len(matrix))
 
     def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
         """The matrix is built once, and only an alteration's own columns are replaced."""
@@ -130,20 +130,42 @@ def train(settings: Own, training: Sample, validation: Sample, context: Context)
         with warnings.catch_warnings(record=True, action="always") as caught:
             # MLPRegressor would answer Ctrl-C with a half-trained model.
             warnings.filterwarnings("error", "Training interrupted")
+            lent = replace(training, target=training.target.copy())  # it may be changed in place
             if matrix is None:
-                estimator.fit(training, context)
+                estimator.fit(lent, context)
             else:
-                _fit_regressor(estimator, matrix, training, context)
-        fit = replace(blank, content=np.frombuffer(cloudpickle.dumps(estimator), np.uint8))
+                _fit_regressor(estimator, _read_only(matrix), lent, context)
+        fit = replace(blank, content=np.frombuffer(own_pickles.dumps(estimator), np.uint8))
         details = {f"grid_{name}": value for name, value in settings.code.points[point].items()}
         converged = not any(issubclass(w.category, ConvergenceWarning) for w in caught)
         details |= {"point": point, "converged": converged}
         return Tuned(fit, fit.squared_error(validation), _complexity(estimator), details)
 
     points = [context.chosen["point"]] if context.chosen else list(candidates)
-    return min(
+    best = min(
         map(fitted, points), key=lambda tuned: np.nan_to_num(tuned.validation_error, nan=np.inf)
     )
+    _require_no_look_ahead(best.fit, validation.design)
+    return best
+
+
+def _require_no_look_ahead(fit: Fit, design: Design) -> None:
+    """`predict` gets many months at once. The first must get the same forecasts on its own."""
+    sizes = design.sizes[design.sizes > 0]
+    alone, among = (fit.predict(next(design.blocks(sizes[:n].sum()))[1]) for n in (1, 12))
+    # Single precision rounds differently in batches of another size.
+    if np.abs(alone - among[: len(alone)]).max() > 1e-4 * np.abs(among).max():
+        raise ValueError(
+            "its forecasts for a month change when predict is also given later months. Compute "
+            "means and scales in fit, and draw no random numbers in predict"
+        )
+
+
+def _read_only(matrix: np.ndarray) -> np.ndarray:
+    """It will be needed again, and is too large to copy."""
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
 
 
 def _blank(training: Sample) -> ForecasterFit:
@@ -170,7 +192,6 @@ def _fit_regressor(estimator: Any, matrix: np.ndarray, training: Sample, context
     fixed: dict[str, Any] = {
         n: seed for n in last if last[n] == "random_state" and parameters[n] is None
     }
-    # The next point of the grid needs the same matrix.
     fixed |= {name: True for name in last if last[name] in ("copy_X", "copy")}
     estimator.set_params(**fixed)
     weights = {"sample_weight": training.share * len(matrix)} if training.weight is not None else {}

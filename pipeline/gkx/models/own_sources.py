@@ -1,7 +1,6 @@
 """A user's modules: found by name, fingerprinted, and pickled so that they load anywhere."""
 
 import ast
-import hashlib
 import pkgutil
 import site
 import sys
@@ -14,31 +13,25 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
-import psutil
 
 from gkx import fingerprints
+from gkx.models import own_pickles
 
 _LIBRARIES = [
     *map(Path, (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))),
     fingerprints.PACKAGE,
 ]
-# When each file that was first imported from here had last been changed.
-_IMPORTED: dict[Path, float] = {}
 
 
 def resolved(name: str) -> Any:
     """An object by its dotted name. Modules in the working directory are found too."""
-    before, searched = set(sys.modules), sys.path
+    searched = sys.path
     sys.path = [*searched, str(Path.cwd())]
     invalidate_caches()
     try:
-        found = pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name)
     finally:
         sys.path = searched
-    for path in (_file(sys.modules[new]) for new in set(sys.modules) - before):
-        if path and _is_users(path):
-            _IMPORTED[path] = path.stat().st_mtime
-    return found
 
 
 def pickled(objects: Any, modules: set[ModuleType]) -> tuple[bytes, str]:
@@ -47,17 +40,16 @@ def pickled(objects: Any, modules: set[ModuleType]) -> tuple[bytes, str]:
     own = set(_users_modules(modules, set()))
     for module in own - {sys.modules["__main__"]}:
         cloudpickle.register_pickle_by_value(module)
-    content = cloudpickle.dumps(objects)
+    content = own_pickles.dumps(objects)
     packages = {module.__name__.partition(".")[0] for module in modules - own}
     versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}
     files: set[Path] = set()
     for path in filter(None, map(_file, own)):
         _follow_imports(path, files)
     saved = sorted(map(fingerprints.of_file, files))
-    if all(map(_file, own)) and all(map(_is_loaded_as_saved, files)):
-        return content, fingerprints.of_values(versions, saved)
-    # A notebook's cell, or a file that was edited since: only the pickle tells what will run.
-    return content, fingerprints.of_values(versions, saved, hashlib.sha256(content).hexdigest())
+    # The files do not show a notebook's cell, a global that was set, or an edit since the import.
+    loaded = own_pickles.fingerprint(objects) if own else None
+    return content, fingerprints.of_values(versions, saved, loaded)
 
 
 def _users_modules(modules: set[ModuleType], seen: set[ModuleType]) -> Iterator[ModuleType]:
@@ -72,7 +64,7 @@ def _users_modules(modules: set[ModuleType], seen: set[ModuleType]) -> Iterator[
 
 
 def _follow_imports(path: Path, seen: set[Path]) -> None:
-    """Add a file and the user's files that it imports: a constant leaves no other trace."""
+    """Add a file and the user's files that it imports, in a function too."""
     if path in seen or path.suffix != ".py" or not (path.is_file() and _is_users(path)):
         return
     seen.add(path)
@@ -94,8 +86,3 @@ def _is_users(path: Path) -> bool:
 def _file(module: ModuleType) -> Path | None:
     path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
     return path.absolute() if path.is_file() else None
-
-
-def _is_loaded_as_saved(path: Path) -> bool:
-    changed = path.stat().st_mtime
-    return changed == _IMPORTED.get(path) or changed < psutil.Process().create_time()

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gkx.errors import GkxError
+from gkx.errors import GkxError, suggestion
 from gkx.inputs import labels
 from gkx.inputs.headings import normalised
 from gkx.inputs.layouts import MARKET_CAP
+from gkx.inputs.macro import PREFIX
 from gkx.inputs.settings import Files
 from gkx.inputs.sources import open_inputs
 from gkx.inputs.table import Source
@@ -66,18 +67,25 @@ class Unlabelled:
         cls, panel: Panel, settings: Files, sources: Mapping[str, Source], start: int, folder: Path
     ) -> "Unlabelled":
         """The rows that forecast month `start` or later. `folder` takes the scratch files."""
-        wanted = [name for name in panel.observed if name not in map(normalised, settings.exclude)]
+        excluded = set(map(normalised, settings.exclude))
+        earlier = map(normalised, panel.description.get("settings", {}).get("exclude", ()))
+        for name in sorted(excluded - {*panel.characteristics, *earlier}):
+            raise GkxError(
+                f"data.exclude names {name}, which the study lacks."
+                f"{suggestion(name, panel.characteristics)}"
+            )
+        wanted = [name for name in panel.observed if name not in excluded]
         if settings.signals_timing and "signals" not in sources:
             raise GkxError("The study has signals. Name those of the new rows as data.signals.")
         added = settings.add_size and len(wanted) > 1 and wanted[-1] == MARKET_CAP
         features = tuple(wanted[:-1] if added else wanted)
         settings = replace(settings, features=features, exclude=(), extra_characteristics=())
         inputs = open_inputs(settings, sources, returns=False)
-        main = inputs.stocks.table
-        if panel.description["industries"] and "industry" not in main.columns:
-            raise GkxError(f"{main.name} has no industries, which the study has. Add that column.")
         parts = assemble(inputs, range(start, 10**6), folder, Trail((), collecting=True))
         written = parts.rows["industry"]
+        if panel.description["industries"] and not written.count():
+            name = inputs.stocks.table.name
+            raise GkxError(f"{name} has no industries, which the study has. Add that column.")
         if parts.industries:
             written = pl.Series(parts.industries).gather(written)
         codes = labels.industry_codes(written, panel.description.get("industry_names", ()))
@@ -132,6 +140,15 @@ def _leave_out(problem: str, left: pl.DataFrame) -> None:
 def _with_macro(rows: pl.DataFrame, macro: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     if absent := [name for name in panel.macro if name not in macro.columns]:
         raise GkxError(f"data.macro lacks {', '.join(absent)}, which the study has.")
+    # A revision moves a predictor far less than other units or dates do.
+    both = panel.months.select("month", *panel.macro).join(macro, "month", "left", suffix=" new")
+    for name in panel.macro:
+        old, new = pl.col(name), pl.col(f"{name} new")
+        if both.select((old - new).abs().median() > old.std() / 2).item():
+            raise GkxError(
+                f"data.macro gives another {name.removeprefix(PREFIX)} than the study has for most "
+                "of the months that they share. Check its units and dates."
+            )
     known = rows.join(macro.select("month", *panel.macro).drop_nulls(), "month")
     if gaps := sorted(set(rows["month"].unique()) - set(known["month"].unique())):
         lag = 1 + panel.description["macro_lag"]

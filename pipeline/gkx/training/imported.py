@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from gkx import fingerprints
+from gkx.choices import Target
 from gkx.config import Config
 from gkx.errors import GkxError
 from gkx.inputs import labels
@@ -22,7 +23,7 @@ from gkx.marks import MARKS, of_target
 from gkx.models.own_settings import Imported
 from gkx.months import month_text
 from gkx.panel.store import Panel
-from gkx.training import results
+from gkx.training import results, samples
 from gkx.training.samples import Sampler
 from gkx.training.windows import Window
 
@@ -36,7 +37,10 @@ def opened(key: str, settings: Imported) -> Table:
         raise GkxError(f"{setting}: there is no file {path}. Check the path.")
     require_within(path, "bytes unpacked", path.stat().st_size)
     columns = {role: ANY_TABLE[role] for role in ("id", "date")}
-    return Table(path, setting, columns | {"forecast": [normalised(settings.column)]}, text=["id"])
+    table = Table(path, setting, columns | {"forecast": [normalised(settings.column)]}, text=["id"])
+    if {"realized", "market_cap"} <= set(table.headings):  # gkx's layout says what was forecast
+        table.include({"outcome": ["target" if "target" in table.headings else "realized"]})
+    return table
 
 
 def check(key: str, settings: Imported, target: str) -> None:
@@ -75,6 +79,7 @@ def publish(
     if "simulated" in _stamps(table) and not panel.simulated:
         raise GkxError(f"{table.name} was made from simulated data, and the study's is real.")
     rows = _joined(key, config.model[key], table, rows)
+    _require_same_outcome(key, table, rows, choices.target)
     sampler, forecasts, summaries = Sampler(panel, choices, own_characteristics=False), [], []
     for window in windows:
         training = sampler.sample(
@@ -109,6 +114,19 @@ def publish(
     results.write(config.folder, frames, {}, manifest, (*panel.marks, *of_target(choices.target)))
 
 
+def _require_same_outcome(key: str, table: Table, rows: pl.DataFrame, target: Target) -> None:
+    """Another vintage or universe moves the outcomes a little; another horizon or target, a lot."""
+    if "outcome" not in rows.columns:
+        return
+    ours = samples.target(target)
+    gap = rows.select((pl.col("outcome") - ours).abs().median() / ours.abs().median()).item()
+    if (gap or 0) > 0.1 or ("target" in table.headings) != (target != "excess"):
+        raise GkxError(
+            f"By its columns realized and target, {table.name} forecasts something else than this "
+            f"study does. Check horizon, design.target and model.{key}.timing."
+        )
+
+
 def _joined(key: str, settings: Imported, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """The panel's `rows` with their `forecast`, or null."""
     given = labels.with_ids(table.read(), table)
@@ -120,6 +138,7 @@ def _joined(key: str, settings: Imported, table: Table, rows: pl.DataFrame) -> p
         "id",
         pl.col("month") + int(settings.timing == "current"),
         pl.col("forecast") / (100 if settings.units == "percent" else 1),
+        pl.selectors.by_name("outcome", require_all=False),
     )
     rows = rows.join(given, ["id", "month"], "left", maintain_order="left")
     if not rows["forecast"].count():
