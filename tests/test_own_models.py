@@ -276,6 +276,9 @@ def test_outside_forecasts_get_the_numbers_of_the_model_that_made_them(files, st
     made.with_columns(ranked_target=True).write_csv("theirs.csv")
     with pytest.raises(GkxError, match="is stamped RANKED TARGET"):
         fit(files, models=["theirs"])
+    made.with_columns(Pred=None).write_csv("theirs.csv")
+    with pytest.raises(GkxError, match=r"column pred of theirs\.csv is empty"):
+        fit(files, models=["theirs"])
     made.tail(-10).write_csv("theirs.csv")
     filled = fit(files, models=["theirs"], model={"theirs": {"fill": "mean"}})
     assert filled.windows("theirs")["filled_rows"].to_list() == [10, 0]

@@ -130,6 +130,8 @@ def _require_same_outcome(key: str, table: Table, rows: pl.DataFrame, target: Ta
 def _joined(key: str, settings: Imported, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """The panel's `rows` with their `forecast`, or null."""
     given = labels.with_ids(table.read(), table)
+    if not given["forecast"].count():
+        raise GkxError(f"The column {settings.column} of {table.name} is empty.")
     example, given = (
         given["id"][0],
         labels.matched(given, rows["id"]).drop_nulls(["id", "forecast"]),
