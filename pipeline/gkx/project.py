@@ -70,3 +70,5 @@ def _init_dvc(folder: Path) -> None:
             config["core"] |= {"analytics": False, "check_update": False}
     except DvcException as error:
         raise GkxError(f"DVC cannot make a project in {folder}: {error}") from error
+    # DVC has staged the file without those two settings.
+    subprocess.run(["git", "add", ".dvc/config"], cwd=folder, check=False)

@@ -142,7 +142,7 @@ def test_a_local_cluster_listens_on_loopback_only_and_replaces_a_killed_worker(f
         pids = {process.pid for process in family}
         ours = [c for c in psutil.net_connections() if c.pid in pids and c.status == "LISTEN"]
         assert {c.laddr.ip for c in ours} == {"127.0.0.1"}
-        gate.finish(driver)
+        assert "INFO" not in gate.finish(driver)
     assert Study("out").forecasts("gbrt").equals(study.forecasts("gbrt"))
 
 

@@ -111,6 +111,7 @@ def _local_cluster(allocation: Allocation) -> Any:
                 "resources": {"GPU": 1} if number < len(allocation.gpus) else {},
                 # Dask would count the mapped panel, which all workers share, against each.
                 "memory_limit": 0,
+                "silence_logs": logging.ERROR,
             },
         }
         for number in range(allocation.workers)
