@@ -14,7 +14,7 @@ from gkx import machine
 from gkx.models import own_pickles
 from gkx.models.contract import Context, Fit, Tuned
 from gkx.models.own_settings import Own
-from gkx.panel.design import Design
+from gkx.panel.design import Design, read_only
 from gkx.panel.sample import Sample
 
 BLOCK_CELLS = 1 << 23
@@ -94,7 +94,7 @@ class RegressorFit(ForecasterFit):
         return np.concatenate([self._of(self.matrix(block)) for _, block in blocks])
 
     def _of(self, matrix: np.ndarray) -> np.ndarray:
-        return _checked(self.estimator.predict(_read_only(matrix)), len(matrix))
+        return _checked(self.estimator.predict(read_only(matrix)), len(matrix))
 
     def altered_errors(self, sample: Sample, altered: Sequence[Sample]) -> np.ndarray:
         """The matrix is built once, and only an alteration's own columns are replaced."""
@@ -134,7 +134,8 @@ def train(settings: Own, training: Sample, validation: Sample, context: Context)
             if matrix is None:
                 estimator.fit(lent, context)
             else:
-                _fit_regressor(estimator, _read_only(matrix), lent, context)
+                # The next point needs the same matrix, which is too large to copy.
+                _fit_regressor(estimator, read_only(matrix), lent, context)
         fit = replace(blank, content=np.frombuffer(own_pickles.dumps(estimator), np.uint8))
         details = {f"grid_{name}": value for name, value in settings.code.points[point].items()}
         converged = not any(issubclass(w.category, ConvergenceWarning) for w in caught)
@@ -159,13 +160,6 @@ def _require_no_look_ahead(fit: Fit, design: Design) -> None:
             "its forecasts for a month change when predict is also given later months. Compute "
             "means and scales in fit, and draw no random numbers in predict"
         )
-
-
-def _read_only(matrix: np.ndarray) -> np.ndarray:
-    """It will be needed again, and is too large to copy."""
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
 
 
 def _blank(training: Sample) -> ForecasterFit:

@@ -10,6 +10,13 @@ from numba import njit, prange
 NO_INDUSTRY = -1
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view, not a copy."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """The features of some rows, grouped by month.
@@ -49,9 +56,7 @@ class Design:
 
     def __post_init__(self) -> None:
         # Numba compiles once per array type, and a mapped file is read-only.
-        ranks = np.asarray(self.ranks).view()
-        ranks.flags.writeable = False
-        object.__setattr__(self, "ranks", ranks)
+        object.__setattr__(self, "ranks", read_only(self.ranks))
 
     @classmethod
     def of(cls, ranks: np.ndarray, macro: np.ndarray) -> "Design":
